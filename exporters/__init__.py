@@ -1,0 +1,1 @@
+"""Checkpoints to `.rtav`, and the face networks to ONNX."""

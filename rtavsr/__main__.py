@@ -1,0 +1,3 @@
+from rtavsr.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The audio stream's features and reliability."""

@@ -1,0 +1,1 @@
+"""Microphones, cameras and media files, as timestamped samples and frames."""

@@ -1,0 +1,1 @@
+"""The `rtavsr` command: one module a subcommand, each exposing `command`."""

@@ -1,0 +1,1 @@
+"""Live recognition: the device loop and the network protocols."""

@@ -1,0 +1,1 @@
+"""Grammar, search graph, scoring, stream weights, Viterbi and endpointing."""

@@ -1,0 +1,5 @@
+"""The one exception that is meant for users."""
+
+
+class RtavsrError(Exception):
+    """Bad input or a missing resource. The message is one line that names the cause."""

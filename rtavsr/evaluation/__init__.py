@@ -1,0 +1,1 @@
+"""Offline measurement. The runtime never imports this package."""

@@ -1,0 +1,81 @@
+"""What a recogniser reports.
+
+Times are seconds from the start of the source. `at` is how much input had been consumed when
+the event was emitted.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
+
+
+@dataclass(frozen=True)
+class Word:
+    word: str
+    start: float
+    end: float
+    confidence: float  # the probability that this word is right
+
+
+@dataclass(frozen=True)
+class Partial:
+    """The best guess so far at a command that is still being spoken."""
+
+    type: ClassVar[str] = "partial"
+    at: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Final:
+    """A whole command."""
+
+    type: ClassVar[str] = "final"
+    at: float
+    start: float
+    end: float
+    text: str
+    confidence: float  # the expected share of its words that are right
+    audio_weight: float  # the audio's share of the stream weights: 1 is audio alone
+    words: tuple[Word, ...]
+    intent: str | None = None
+    slots: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """Speech that was not a command."""
+
+    type: ClassVar[str] = "rejected"
+    at: float
+    start: float
+    end: float
+    reason: str  # out_of_grammar, incomplete, low_confidence or still_face
+    guess: str = ""  # the nearest words, for a person to read; never act on them
+    confidence: float = 0.0
+
+
+@dataclass(frozen=True)
+class Status:
+    """A change: face lost, device gone, budget shed."""
+
+    type: ClassVar[str] = "status"
+    at: float
+    code: str  # for programs
+    message: str  # for people
+
+
+Event = Partial | Final | Rejected | Status
+
+
+def event_to_dict(event: Event, source: str) -> dict[str, Any]:
+    """The event as it appears in JSON, with numbers rounded to three decimals."""
+    return {"type": event.type, "source": source, **asdict(event, dict_factory=_rounded)}
+
+
+def event_to_json(event: Event, source: str) -> str:
+    return json.dumps(event_to_dict(event, source))
+
+
+def _rounded(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: round(value, 3) if isinstance(value, float) else value for key, value in items}

@@ -1,0 +1,1 @@
+"""Offline training. The runtime never imports this package."""

@@ -1,0 +1,1 @@
+"""The visual stream's features and reliability."""

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def need(available, what):
+    """Skip without `what`, except in CI, where every test must run."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real recordings beside the checkout."""
+    need((SHARED / "corpus").is_dir(), "the recordings in ../shared/corpus")
+    return SHARED / "corpus"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_feature_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RTAVSR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
