@@ -1,0 +1,130 @@
+"""Media files, read as a microphone and a camera would have delivered them."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import av
+import numpy as np
+import soxr
+
+from rtavsr.capture.signals import AudioChunk, Signal, VideoFrame
+from rtavsr.capture.tracks import Track, open_track
+from rtavsr.errors import RtavsrError
+
+CHUNK_SECONDS = 0.04  # at most
+# Stamps this near the sample count are rounding or jitter. It is one frame of ordinary video.
+STAMP_TOLERANCE = 0.04
+MAX_WHOLE_HOURS = 4  # for read_audio, which holds the recording in memory
+
+
+def read_media(path: Path | str, *, audio: bool = True, video: bool = True) -> Iterator[Signal]:
+    """The file's sound and pictures in the order in which they fall due.
+
+    A chunk is due when its last sample is. A stream that the file lacks is left out; lacking
+    all that was asked for is an error, raised like any other by the first `next`.
+    """
+    wanted = [kind for kind, asked in (("audio", audio), ("video", video)) if asked]
+    with ExitStack() as stack:
+        # A reader for each stream: nothing queues up, however coarsely the file interleaves.
+        tracks = [stack.enter_context(open_track(path, kind)) for kind in wanted]
+        streams: list[Iterator[Signal]] = [
+            _audio_chunks(track) if kind == "audio" else _video_frames(track)
+            for kind, track in zip(wanted, tracks, strict=True)
+            if track
+        ]
+        if not streams:
+            raise RtavsrError(f"{path}: has no {' or '.join(wanted)} track")
+        signals = heapq.merge(*streams, key=due_time)
+        first = next(signals, None)
+        if first is None:
+            raise RtavsrError(f"{path}: holds no {' or '.join(wanted)} that can be decoded")
+        yield first
+        yield from signals
+
+
+def read_audio(path: Path | str, rate: int = 16000) -> np.ndarray:
+    """The whole sound as float32 mono. Sample 0 is at `read_media`'s time 0; gaps are silent."""
+    pieces = []
+    end = 0.0
+    chunks = (s for s in read_media(path, video=False) if isinstance(s, AudioChunk))
+    for source_rate, run in itertools.groupby(chunks, key=lambda chunk: chunk.rate):
+        parts = []
+        for chunk in run:
+            if chunk.time > MAX_WHOLE_HOURS * 3600:
+                raise RtavsrError(f"{path}: longer than {MAX_WHOLE_HOURS} hours; split it")
+            if gap := round((chunk.time - end) * source_rate):
+                parts.append(np.zeros(gap, np.float32))
+            parts.append(chunk.samples if chunk.samples.ndim == 1 else chunk.samples.mean(axis=1))
+            end = due_time(chunk)
+        samples = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
+        pieces.append(samples if source_rate == rate else soxr.resample(samples, source_rate, rate))
+    return np.concatenate(pieces)
+
+
+def due_time(signal: Signal) -> float:
+    """When a live source would have handed this over."""
+    if isinstance(signal, AudioChunk):
+        return signal.time + len(signal.samples) / signal.rate
+    return signal.time
+
+
+def _audio_chunks(track: Track) -> Iterator[AudioChunk]:
+    clock = None  # the time of the next sample
+    for frame, stamp in track.frames():
+        rate = frame.sample_rate
+        samples = _samples(frame)
+        if clock is None:
+            clock = max(stamp or 0.0, 0.0)
+        elif stamp is not None and stamp > clock + STAMP_TOLERANCE:
+            clock = stamp
+        elif stamp is not None and stamp < clock - STAMP_TOLERANCE and track.has_partner:
+            # Too many samples for the time, as where AAC clips were joined: keep up with the lips.
+            samples = samples[round((clock - stamp) * rate) :]
+        if not len(samples):
+            continue
+        size = math.ceil(len(samples) / math.ceil(len(samples) / (CHUNK_SECONDS * rate)))
+        for start in range(0, len(samples), size):
+            yield AudioChunk(samples[start : start + size], rate, clock + start / rate)
+        clock += len(samples) / rate
+
+
+def _samples(frame: av.AudioFrame) -> np.ndarray:
+    """[n] or [n, channels], float32 in [-1, 1]."""
+    raw = frame.to_ndarray()
+    raw = raw.T if frame.format.is_planar else raw.reshape(frame.samples, -1)
+    samples = raw.astype(np.float32, order="C")
+    if raw.dtype.kind != "f":
+        samples *= 2.0 ** (1 - frame.format.bits)
+    if raw.dtype.kind == "u":
+        samples -= 1
+    return samples[:, 0] if samples.shape[1] == 1 else samples
+
+
+def _video_frames(track: Track) -> Iterator[VideoFrame]:
+    converter = av.video.reformatter.VideoReformatter()  # setting one up costs more than a frame
+    period = 1 / float(track.stream.guessed_rate or 25)
+    stretch = float(track.stream.sample_aspect_ratio or 1)
+    previous = -period
+    for frame, stamp in track.frames():
+        time = previous + period if stamp is None else stamp
+        if time <= previous or time < 0:
+            continue
+        previous = time
+        width = round(frame.width * stretch)
+        image = converter.reformat(frame, width, format="bgr24", threads=1).to_ndarray()
+        yield VideoFrame(_upright(image, frame.rotation), time)
+
+
+def _upright(image: np.ndarray, degrees: int) -> np.ndarray:
+    """Turn counterclockwise, as a phone's display matrix asks."""
+    quarters = round(degrees / 90) % 4
+    if not quarters:
+        return np.ascontiguousarray(image)
+    import cv2  # slow to import, but many times faster at this than numpy
+
+    turns = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
+    return cv2.rotate(image, turns[quarters - 1])

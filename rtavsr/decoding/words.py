@@ -1,0 +1,24 @@
+"""What counts as a word, in transcripts and grammars alike."""
+
+import unicodedata
+
+# Punctuation that is read aloud or names a key, as in "c#", "50%" and "*".
+_SPOKEN_MARKS = "#%&*@"
+# Soft hyphen, zero-width space, direction marks, word joiner and BOM: pasted in unseen.
+_INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
+# Word processors curl apostrophes and have hyphens of their own.
+_PLAIN = str.maketrans("\u2019\u2010\u2011", "'--", _INVISIBLE)
+
+
+def split_words(text: str) -> tuple[str, ...]:
+    """Split at white space into words in NFC, case folded, without punctuation around them."""
+    folded = unicodedata.normalize("NFD", text.translate(_PLAIN)).casefold()
+    words = (_strip_punctuation(word) for word in unicodedata.normalize("NFC", folded).split())
+    return tuple(word for word in words if word)
+
+
+def _strip_punctuation(word: str) -> str:
+    if word.isalnum():
+        return word
+    marks = (c for c in word if unicodedata.category(c)[0] == "P" and c not in _SPOKEN_MARKS)
+    return word.strip("".join(marks))
