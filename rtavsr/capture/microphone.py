@@ -1,0 +1,90 @@
+"""A microphone, through PortAudio."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from rtavsr.capture import portaudio
+from rtavsr.capture.clock import SampleClock
+from rtavsr.capture.device import Device
+from rtavsr.capture.inbox import Inbox
+from rtavsr.capture.signals import AudioChunk
+from rtavsr.errors import RtavsrError
+
+RATES = (16000, 48000, 44100)  # Hz; the first needs no resampling
+BLOCK = 0.02  # s
+BUFFER = 0.06  # s asked of the driver; ALSA delivers a quarter of BLOCK + BUFFER at a time
+STALL = 2.0  # s without a block
+FIRST_STALL = 5.0  # s; a sound server can take 2 s to wake a source
+
+
+class Microphone(Device):
+    kind = "microphone"
+
+    def __init__(self, inbox: Inbox, wanted: str | None = None) -> None:
+        super().__init__(inbox)
+        self._wanted = wanted
+        self._stream: Any = None
+        self._blocks = 0
+
+    def _open(self) -> None:
+        sounddevice = portaudio.load_portaudio()
+        if self.name:
+            portaudio.rescan()
+        info = portaudio.choose_microphone(self._wanted, portaudio.list_microphones())
+        failures = []
+        for rate in dict.fromkeys((*RATES, info.rate)):
+            # Two channels where there are, as an interface may have the voice on its second.
+            for channels in dict.fromkeys((min(2, info.channels), info.channels)):
+                try:
+                    self._stream = sounddevice.InputStream(
+                        device=info.index,
+                        samplerate=rate,
+                        channels=channels,
+                        dtype="float32",
+                        blocksize=round(BLOCK * rate),
+                        latency=BUFFER,
+                        callback=self._receive,
+                    )
+                except sounddevice.PortAudioError as error:
+                    failures.append(error)
+                    continue
+                self._rate, self.name = rate, info.name
+                if self._wanted is not None:
+                    # Both PortAudio's and ALSA's numbers may differ after a replug.
+                    self._wanted = self._lasting_name(info)
+                return
+        raise portaudio.explain_failure(info, failures[-1])
+
+    @staticmethod
+    def _lasting_name(info: portaudio.MicrophoneInfo) -> str:
+        name = re.sub(r" \(hw:\d+,\d+\)$", "", info.name)
+        twins = [other for other in portaudio.list_microphones() if name in other.name]
+        return name if len(twins) == 1 else info.name
+
+    def _pump(self) -> None:
+        self._clock = SampleClock()
+        try:
+            self._stream.start()
+        except portaudio.load_portaudio().PortAudioError as error:
+            raise RtavsrError(f"microphone {self.name!r} does not start ({error})") from error
+        patience, blocks = FIRST_STALL, self._blocks
+        while not self._interrupt.wait(patience):
+            if self._blocks == blocks:
+                raise RtavsrError(f"microphone {self.name!r} has stopped")
+            patience, blocks = STALL, self._blocks
+
+    def _receive(self, samples: np.ndarray, count: int, _times: Any, flags: Any) -> None:
+        """Runs on PortAudio's thread, and `samples` is its buffer."""
+        self._blocks += 1
+        self._note_signal()
+        if flags.input_overflow:
+            self._clock.overflowed()
+            self._inbox.note_overflow()
+        time = self._clock.stamp(count / self._rate, self._inbox.now())
+        if time is not None:
+            self._inbox.put(AudioChunk(samples.copy(), self._rate, time))
+
+    def _close(self) -> None:
+        self._stream.close(ignore_errors=True)
