@@ -1,0 +1,47 @@
+"""A grammar as it was written: rules made of expansions."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Words(NamedTuple):
+    """Spoken one after another. None at all is <NULL>."""
+
+    words: tuple[str, ...]
+    line: int
+
+
+class Reference(NamedTuple):
+    rule: str
+    line: int
+
+
+class Sequence(NamedTuple):
+    items: tuple[Expansion, ...]
+
+
+class Choice(NamedTuple):
+    """Alternatives with their relative weights. None at all is <VOID>."""
+
+    options: tuple[tuple[float, Expansion], ...]
+
+
+class Repeat(NamedTuple):
+    """Once or more."""
+
+    item: Expansion
+
+
+class Tagged(NamedTuple):
+    item: Expansion
+    slot: str  # empty: `value` stands in for the item's words in the slots around it
+    value: str | None  # None: the words that the item matched
+
+
+Expansion = Words | Reference | Sequence | Choice | Repeat | Tagged
+
+
+class Rules(NamedTuple):
+    bodies: dict[str, Expansion]
+    public: tuple[Reference, ...]
