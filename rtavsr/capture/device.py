@@ -69,8 +69,8 @@ class Device(ABC):
             self._flowing, self._loss_reported, self._retry = True, False, FIRST_RETRY
             self._inbox.report(f"{self.kind}_ready", f"{self.kind} ready: {self.name}")
 
-    def _note_loss(self, code: str, message: str) -> None:
-        self._flowing = False
+    def note_loss(self, code: str, message: str) -> None:
+        """Report that nothing comes, unless that has been said since something last did."""
         if not self._loss_reported:
             self._loss_reported = True
             self._inbox.report(code, message)
@@ -90,7 +90,7 @@ class Device(ABC):
                 self._pump()
                 self._release()
             except RtavsrError as error:
-                self._note_loss(f"{self.kind}_lost", f"{error}; waiting for it to return")
+                self.note_loss(f"{self.kind}_lost", f"{error}; waiting for it to return")
                 self._release()
                 self._interrupt.wait(self._retry)
                 self._retry = min(2 * self._retry, LAST_RETRY)
@@ -98,5 +98,5 @@ class Device(ABC):
 
     def _release(self) -> None:
         if self._is_open:
-            self._is_open = False
+            self._is_open = self._flowing = False
             self._close()

@@ -15,7 +15,7 @@ from rtavsr.errors import RtavsrError
 RATES = (16000, 48000, 44100)  # Hz; the first needs no resampling
 BLOCK = 0.02  # s
 BUFFER = 0.06  # s asked of the driver; ALSA delivers a quarter of BLOCK + BUFFER at a time
-STALL = 2.0  # s without a block
+STALL = 1.5  # s without a block
 FIRST_STALL = 5.0  # s; a sound server can take 2 s to wake a source
 
 
@@ -27,6 +27,7 @@ class Microphone(Device):
         self._wanted = wanted
         self._stream: Any = None
         self._blocks = 0
+        self._seems_muted = True  # until a sample is not zero, or that has been reported
 
     def _open(self) -> None:
         sounddevice = portaudio.load_portaudio()
@@ -74,11 +75,20 @@ class Microphone(Device):
             if self._blocks == blocks:
                 raise RtavsrError(f"microphone {self.name!r} has stopped")
             patience, blocks = STALL, self._blocks
+            if self._seems_muted:
+                self._seems_muted = False
+                self._inbox.report(
+                    "microphone_silent",
+                    f"microphone {self.name!r} gives only zeros: unmute it, or allow this program"
+                    " to use it in the system's privacy settings",
+                )
 
     def _receive(self, samples: np.ndarray, count: int, _times: Any, flags: Any) -> None:
         """Runs on PortAudio's thread, and `samples` is its buffer."""
         self._blocks += 1
         self._note_signal()
+        if self._seems_muted and samples.any():  # macOS refuses permission by sending zeros
+            self._seems_muted = False
         if flags.input_overflow:
             self._clock.overflowed()
             self._inbox.note_overflow()

@@ -65,7 +65,7 @@ def list_microphones() -> list[MicrophoneInfo]:
 def choose_microphone(wanted: str | None, found: list[MicrophoneInfo]) -> MicrophoneInfo:
     """By number, whole name or part of a name; None is the system's default."""
     if not found:
-        raise RtavsrError(f"no microphone found: {_why_absent()}")
+        raise RtavsrError(f"no microphone found: {why_absent()}")
     if wanted is None:
         return next((info for info in found if info.default), found[0])
     text = wanted.strip().casefold()
@@ -73,7 +73,7 @@ def choose_microphone(wanted: str | None, found: list[MicrophoneInfo]) -> Microp
     if not matches and not text.isdecimal():
         matches = [info for info in found if text in info.name.casefold()]
     if not matches:
-        raise RtavsrError(f"no microphone matches {wanted!r}: {_why_absent()}")
+        raise RtavsrError(f"no microphone in `rtavsr devices` matches {wanted!r}: {why_absent()}")
     # Windows lists each device once for each host API.
     matches = [info for info in matches if info.host_api == matches[0].host_api]
     if len(matches) > 1:
@@ -95,9 +95,9 @@ def explain_failure(info: MicrophoneInfo, error: Exception) -> RtavsrError:
     )
 
 
-def _why_absent() -> str:
+def why_absent() -> str:
     """PortAudio leaves out an ALSA device that it cannot open, without saying why."""
     nodes = list(SOUND_NODES.glob("pcmC*c"))
     if nodes and not any(os.access(node, os.R_OK | os.W_OK) for node in nodes):
         return "permission refused; run `sudo usermod -aG audio $USER` and log in again"
-    return "plug it in or close the program that holds it, then see `rtavsr devices`"
+    return "plug it in or close the program that holds it"

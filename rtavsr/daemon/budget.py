@@ -11,9 +11,10 @@ import tomli_w
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
 from rtavsr.files import write_atomically
+from rtavsr.textfile import read_text
 
 FRAME_MS = 10.0  # the input that `frame_ms` pays for
-MAX_FILE_BYTES = 100_000
+MAX_FILE_BYTES = 1_000_000
 # Each key's type, least value and greatest value.
 KEYS: dict[str, tuple[type, float, float]] = {
     "frame_ms": (float, 0.01, FRAME_MS),
@@ -53,17 +54,10 @@ def load_budget(name_or_path: str | Path) -> Budget:
     """A built-in budget or a TOML file. Keys that it leaves out keep their defaults."""
     built_in = built_in_budgets()
     path = built_in.get(str(name_or_path).lower()) or Path(name_or_path).expanduser()
+    if not path.exists():
+        raise RtavsrError(f"{path}: no such file or profile; built in are {', '.join(built_in)}")
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise RtavsrError(f"{path}: too large for a profile (over {MAX_FILE_BYTES} bytes)")
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError as error:
-        names = ", ".join(built_in)
-        raise RtavsrError(f"{path}: no such file or profile; built in are {names}") from error
-    except OSError as error:
-        raise RtavsrError(f"{path}: cannot read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise RtavsrError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        table = tomllib.loads(read_text(path, MAX_FILE_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise RtavsrError(f"{path}: not TOML: {error}") from error
 

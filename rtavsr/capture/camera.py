@@ -1,0 +1,95 @@
+"""A camera, or a video file played as one."""
+
+import math
+from collections.abc import Generator
+from pathlib import Path
+from typing import cast
+
+from rtavsr.capture.camera_feeds import FRAME_TIMEOUT
+from rtavsr.capture.camera_search import choose_camera
+from rtavsr.capture.device import Device
+from rtavsr.capture.inbox import Inbox
+from rtavsr.capture.signals import VideoFrame
+from rtavsr.errors import RtavsrError
+
+
+class Camera(Device):
+    """Reads every frame, so that none ages in a driver's queue, and passes on those wanted."""
+
+    kind = "camera"
+
+    def __init__(self, inbox: Inbox, wanted: str | None = None) -> None:
+        super().__init__(inbox)
+        self._wanted = wanted
+        self._period = 0.0
+        self._due = -math.inf
+
+    def limit_rate(self, rate: float) -> None:
+        """At most `rate` frames a second. Zero closes the camera."""
+        if rate > 0:
+            self._period = 1 / rate
+        self.enable(rate > 0)
+
+    def _is_due(self, time: float) -> bool:
+        if time < self._due:
+            return False
+        # Keeps up to a period in hand, so that jitter costs a camera at this very rate no frames.
+        self._due = max(self._due + self._period, time)
+        return True
+
+    def _open(self) -> None:
+        info = choose_camera(self._wanted)
+        self._feed, self.name = info.open(), info.name
+
+    def _pump(self) -> None:
+        while not self._interrupt.is_set():
+            asked = self._inbox.now()
+            grabbed = self._feed.grab()
+            time = self._inbox.now()
+            if not grabbed:
+                if self._interrupt.is_set():
+                    return
+                if time - asked > FRAME_TIMEOUT / 2:
+                    self.note_loss("camera_stalled", f"camera {self.name} sends no frames")
+                raise RtavsrError(f"camera {self.name} is gone")
+            if self._is_due(time) and (image := self._feed.retrieve()) is not None:
+                self._note_signal()
+                self._inbox.put(VideoFrame(image, time))
+
+    def _close(self) -> None:
+        self._feed.close()
+
+
+class FileCamera(Camera):
+    """Plays a file's pictures once, in real time from the start of the session."""
+
+    def __init__(self, inbox: Inbox, path: Path) -> None:
+        super().__init__(inbox)
+        self._path = path
+        self.name = str(path)
+
+    def _open(self) -> None:
+        from rtavsr.capture.media import read_media  # PyAV is slow to import
+
+        self._frames = cast(Generator[VideoFrame, None, None], read_media(self._path, audio=False))
+        self._frame: VideoFrame | None = next(self._frames)
+
+    def _pump(self) -> None:
+        while self._frame is not None:
+            if self._interrupt.wait(max(0.0, self._frame.time - self._inbox.now())):
+                return
+            if self._is_due(self._frame.time):
+                self._note_signal()
+                self._inbox.put(self._frame)
+            self._frame = next(self._frames, None)
+        self.note_loss("camera_ended", f"{self.name} has ended")
+        self._stopping = True
+
+    def _close(self) -> None:
+        self._frames.close()
+
+
+def make_camera(inbox: Inbox, source: str | None) -> Camera:
+    if source is not None and "://" not in source and Path(source).is_file():
+        return FileCamera(inbox, Path(source))
+    return Camera(inbox, source)

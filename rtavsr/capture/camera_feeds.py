@@ -1,0 +1,130 @@
+"""Open cameras, from OpenCV and from Picamera2, behind one small interface."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+
+from rtavsr.errors import RtavsrError
+
+OPEN_TIMEOUT = 5  # s
+FRAME_TIMEOUT = 3  # s; room for the exposure to settle, or for a network camera's key frame
+SIZE = (640, 480)  # asked of a local camera: ample for a mouth, and every webcam has it at 30 fps
+
+
+class Feed(Protocol):
+    def grab(self) -> bool:
+        """Wait for the next frame. False if none came within about FRAME_TIMEOUT."""
+
+    def retrieve(self) -> np.ndarray | None:
+        """The grabbed frame as BGR, or None if it is damaged. A skipped frame saves this work."""
+
+    def close(self) -> None: ...
+
+
+class OpenCvFeed:
+    def __init__(self, capture: cv2.VideoCapture) -> None:
+        self._capture = capture
+
+    def grab(self) -> bool:
+        return self._capture.grab()
+
+    def retrieve(self) -> np.ndarray | None:
+        try:
+            decoded, image = self._capture.retrieve()
+        except cv2.error:  # a webcam's empty JPEG
+            return None
+        return image if decoded else None
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+class PiFeed:
+    """A camera on a Raspberry Pi's ribbon connector, which only libcamera can drive."""
+
+    def __init__(self, camera_class: Any, index: int) -> None:
+        self._camera = camera_class(index)
+        self._image: np.ndarray | None = None
+        try:
+            # libcamera's "RGB888" is blue, green, red in memory. No queue: no old frames.
+            stream = {"size": SIZE, "format": "RGB888"}
+            self._camera.configure(self._camera.create_video_configuration(stream, queue=False))
+            self._camera.start()
+        except BaseException:
+            self._camera.close()
+            raise
+
+    def grab(self) -> bool:
+        try:
+            self._image = self._camera.capture_array("main", wait=FRAME_TIMEOUT)
+        except TimeoutError:
+            self._camera.cancel_all_and_flush()  # or closing would queue behind this capture
+            return False
+        return True
+
+    def retrieve(self) -> np.ndarray | None:
+        return self._image
+
+    def close(self) -> None:
+        self._camera.close()
+
+
+def open_pi_camera(camera_class: Any, index: int, name: str) -> Feed:
+    try:
+        return PiFeed(camera_class, index)
+    except (RuntimeError, OSError, IndexError) as error:
+        raise RtavsrError(
+            f"camera {name!r} is busy or gone: close the program that holds it, and check its"
+            " cable with `rpicam-hello --list-cameras`"
+        ) from error
+
+
+def open_url(url: str, name: str) -> Feed:
+    _configure_opencv()
+    settings = {
+        cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: OPEN_TIMEOUT * 1000,
+        cv2.CAP_PROP_READ_TIMEOUT_MSEC: FRAME_TIMEOUT * 1000,
+        cv2.CAP_PROP_N_THREADS: 1,  # each further decoding thread holds a frame back
+    }
+    capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [n for pair in settings.items() for n in pair])
+    if not capture.isOpened():
+        raise RtavsrError(f"cannot open camera {name}: check its address, user name and password")
+    return OpenCvFeed(capture)
+
+
+def open_local(device: Path | int, name: str) -> Feed:
+    """A device node on Linux, and OpenCV's number for the camera elsewhere."""
+    _configure_opencv()
+    if isinstance(device, int):
+        capture = cv2.VideoCapture(device)
+    elif not device.exists():
+        raise RtavsrError(f"camera {name!r} not found: plug it in, then see `rtavsr devices`")
+    elif not os.access(device, os.R_OK | os.W_OK):
+        raise RtavsrError(
+            f"camera {name!r}: permission refused; run `sudo usermod -aG video $USER` and log in"
+            " again"
+        )
+    else:
+        capture = cv2.VideoCapture(str(device), cv2.CAP_V4L2)
+    if not capture.isOpened():
+        remedy = (
+            f"close the program that holds it (`fuser {device}` names it), or see `rtavsr devices`"
+            if sys.platform == "linux"
+            else "plug it in, close the program that holds it, or allow it in the privacy settings"
+        )
+        raise RtavsrError(f"camera {name!r} is busy or gives no video: {remedy}")
+    capture.set(cv2.CAP_PROP_FRAME_WIDTH, SIZE[0])
+    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, SIZE[1])
+    return OpenCvFeed(capture)
+
+
+def _configure_opencv() -> None:
+    """OpenCV reads these variables when it first opens a camera."""
+    # Both libraries quote the URL, password included, in their warnings.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"  # AV_LOG_QUIET
+    os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(FRAME_TIMEOUT))
