@@ -1,0 +1,97 @@
+"""Lip features of whole clips, from the tracker that runs live."""
+
+import dataclasses
+import functools
+import hashlib
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rtavsr.capture.signals import VideoFrame
+from rtavsr.training.cache import Arrays, cached, file_identity
+from rtavsr.training.face_labels import video_frames
+from rtavsr.training.picture_variation import PictureVariation
+from rtavsr.vision.face_model import FaceModel
+from rtavsr.vision.landmarks import as_points
+from rtavsr.vision.patch import face_box
+from rtavsr.vision.tracker import LipFrame, LipTracker
+
+_VERSION = 1  # of the tracker and the variations; raise it when their output changes
+_HEAD_ROOM = 0.6  # face units around the mesh in the crop that is varied
+
+
+@dataclass(frozen=True, eq=False)
+class LipTrack:
+    """The frames of a clip in which a face was tracked; the fields are those of `LipFrame`."""
+
+    times: np.ndarray
+    features: np.ndarray  # [frames, feature_size]
+    quality: np.ndarray
+    strangeness: np.ndarray
+    opening: np.ndarray
+    anchored: np.ndarray
+
+    @staticmethod
+    def of(frames: Sequence[LipFrame]) -> "LipTrack":
+        names = [field.name for field in dataclasses.fields(LipFrame)]
+        return LipTrack(*(np.array([getattr(frame, name) for frame in frames]) for name in names))
+
+    def frames(self) -> Iterator[LipFrame]:
+        scalars = (
+            a.tolist() for a in (self.quality, self.strangeness, self.opening, self.anchored)
+        )
+        return map(LipFrame, self.times.tolist(), self.features, *scalars)
+
+
+def track_clip(path: Path, face_model: FaceModel, variations: int) -> list[LipTrack]:
+    """`variations` tracks: the plain clip, then altered pictures of it. Empty without a face."""
+    key = _VERSION, file_identity(path), _digest(face_model), variations
+
+    def compute() -> Arrays:
+        tracks = enumerate(_track(path, face_model, variations))
+        return {f"{name}{i}": array for i, track in tracks for name, array in vars(track).items()}
+
+    arrays = cached("lip-tracks", key, compute)
+    names = [field.name for field in dataclasses.fields(LipTrack)]
+    count = len(arrays) // len(names)
+    return [LipTrack(*(arrays[f"{name}{i}"] for name in names)) for i in range(count)]
+
+
+@functools.lru_cache(maxsize=4)
+def _digest(face_model: FaceModel) -> str:
+    digest = hashlib.sha256()
+    for part in dataclasses.astuple(face_model):
+        for value in part:
+            digest.update(np.asarray(value).tobytes())
+    return digest.hexdigest()
+
+
+def _track(path: Path, face_model: FaceModel, variations: int) -> Iterator[LipTrack]:
+    tracker, box = LipTracker(face_model), None
+    lips, crops = [], []
+    for frame in video_frames(path):
+        if lip := tracker.track(frame.image, frame.time):
+            lips.append(lip)
+            if variations > 1 and (mesh := tracker.mesh) is not None:
+                box = box or face_box(frame.image, as_points(mesh), _HEAD_ROOM)
+                crops.append(VideoFrame(box.cut(frame.image).copy(), frame.time))
+    if not lips:
+        return
+    plain = LipTrack.of(lips)
+    yield plain
+    for index in range(1, variations):
+        rng = np.random.default_rng([zlib.crc32(plain.features.tobytes()), index])
+        varied = _track_varied(crops, face_model, rng, mirror=index % 2 == 1)
+        yield LipTrack.of(varied) if varied else plain
+
+
+def _track_varied(
+    crops: Sequence[VideoFrame], face_model: FaceModel, rng: np.random.Generator, mirror: bool
+) -> list[LipFrame]:
+    variation = PictureVariation(rng, crops[0].image.shape, mirror)
+    tracker = LipTracker(face_model)
+    lips = (tracker.track(variation.apply(c.image, i), c.time) for i, c in enumerate(crops))
+    return [lip for lip in lips if lip]

@@ -1,0 +1,125 @@
+"""The inverse-compositional AAM (Matthews and Baker, 2004), with priors on shape and appearance.
+
+The stored model says how a face varies about its own mean. That mean, of shape and of texture,
+is learned from frames that the landmark network has labelled, so it suits whoever is in view.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rtavsr.vision import aam_kernels
+from rtavsr.vision.face_model import TrackingModel
+from rtavsr.vision.landmarks import Pose, as_points, procrustes
+from rtavsr.vision.patch import Patch
+from rtavsr.vision.warp import PiecewiseAffineWarp, grey_of
+
+_CONVERGED = 0.004  # face units: the RMS motion of the points in an iteration
+_PRIOR_WEIGHT = 10.0  # neighbouring pixels' errors are far from independent
+_MEMORY = 20  # labelled frames that the face's mean rests on, at most
+_STORED_MEAN_WEIGHT = 0.5  # in labelled frames; it steadies the gradients of a new face
+
+
+class Fit(NamedTuple):
+    pose: Pose
+    amounts: np.ndarray  # [shape modes], in standard deviations from this face's mean
+    mesh: np.ndarray  # complex [points], frame pixels
+    error: float  # the share of the texture's variance that the model leaves unexplained
+
+
+class Aam:
+    """All that follows from the stored model alone."""
+
+    def __init__(self, model: TrackingModel) -> None:
+        self.warp = PiecewiseAffineWarp(as_points(model.reference), model.triangles, model.pixels)
+        self.shape_modes = as_points(model.shape_modes)
+        self.mean_texture = model.mean_texture.astype(np.float32)
+        self.coupling = model.coupling.astype(np.float32)
+        self.appearance_modes = model.appearance_modes.astype(np.float32)
+        # How far each appearance mode is projected out: wholly if its variance has no bound.
+        variances = model.appearance_variances
+        self.discount = (variances / (variances + model.noise_variance)).astype(np.float32)
+        self.prior = _PRIOR_WEIGHT * model.noise_variance
+
+        # The warp's Jacobian at the identity: [x or y, 4 + shape modes, pixels].
+        at = self.warp.positions
+        still = np.ones_like(at)
+        motions = np.vstack([at, 1j * at, still, 1j * still, self.warp.spread(self.shape_modes)])
+        self.jacobian = np.array([motions.real, motions.imag], np.float32)
+        lengths = (np.abs(self.shape_modes) ** 2).sum(axis=1, keepdims=True)
+        self.to_amounts = self.shape_modes.conj() / np.maximum(lengths, 1e-12)
+
+
+@functools.lru_cache(maxsize=4)
+def prepare(model: TrackingModel) -> Aam:
+    return Aam(model)
+
+
+class FaceFitter:
+    """Fits one person's face. It must `learn` once before it can `fit`."""
+
+    def __init__(self, model: TrackingModel) -> None:
+        self._aam = prepare(model)
+        self.lessons = 0
+        self.base = as_points(model.reference).copy()
+        self._template = self._aam.mean_texture.copy()
+
+    def learn(self, patch: Patch, mesh: np.ndarray) -> None:
+        """Move this face's mean shape and texture towards a labelled frame."""
+        self.lessons += 1
+        rate = 1 / min(self.lessons, _MEMORY)
+        self.base += rate * (procrustes(self.base, mesh).remove(mesh) - self.base)
+        self._template += rate * (self._aam.warp.texture(patch, mesh) - self._template)
+        self._precompute()
+
+    def _precompute(self) -> None:
+        aam = self._aam
+        # Steepest-descent images: the template's gradient times the warp's Jacobian.
+        blend = _STORED_MEAN_WEIGHT / (_STORED_MEAN_WEIGHT + self.lessons)
+        smooth = self._template + blend * (aam.mean_texture - self._template)
+        gradient = aam.warp.gradient(smooth)
+        descent = gradient[0] * aam.jacobian[0] + gradient[1] * aam.jacobian[1]
+        # A shape mode changes the expected texture too, and normalising removes offset and gain.
+        descent[4:] -= aam.coupling
+        descent -= descent.mean(axis=1, keepdims=True)
+        descent -= np.outer(descent @ smooth / (smooth @ smooth + 1e-6), smooth)
+        # Project out what a change of appearance could equally explain.
+        weighted = (
+            descent - (descent @ aam.appearance_modes.T * aam.discount) @ aam.appearance_modes
+        )
+        # The Gauss-Newton Hessian, with the prior on the shape modes.
+        prior = np.diag(np.r_[np.full(4, 1e-3), np.full(len(aam.shape_modes), aam.prior)])
+        inverse = np.linalg.inv(weighted @ descent.T + prior)
+        self._solver = inverse.astype(np.float32) @ weighted
+        self._pull = inverse[:, 4:] * aam.prior
+
+    def describe(self, mesh: np.ndarray) -> Fit:
+        """The model's nearest mesh to a labelled one, as a start for `fit`."""
+        pose = procrustes(self.base, mesh)
+        amounts = (self._aam.to_amounts @ (pose.remove(mesh) - self.base)).real.copy()
+        shape = aam_kernels.deform(self.base, self._aam.shape_modes, amounts)
+        return Fit(pose, amounts, pose.place(shape), 0.0)
+
+    def fit(self, patch: Patch, start: Fit, iterations: int) -> Fit:
+        aam, amounts = self._aam, start.amounts.copy()
+        scale, shift, shape, error = aam_kernels.align(
+            grey_of(patch),
+            start.pose.scale / patch.step,
+            (start.pose.shift - patch.origin) / patch.step,
+            amounts,
+            iterations,
+            self.base,
+            aam.shape_modes,
+            aam.warp.triangles,
+            aam.warp.starts,
+            aam.warp.weights,
+            self._template,
+            aam.coupling,
+            self._solver,
+            self._pull,
+            aam.appearance_modes,
+            _CONVERGED,
+        )
+        pose = Pose(scale * patch.step, shift * patch.step + patch.origin)
+        return Fit(pose, amounts, pose.place(shape), error)

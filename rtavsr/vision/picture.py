@@ -1,0 +1,44 @@
+"""Telling a usable picture from a dark, covered or frozen one."""
+
+import math
+
+import cv2
+import numpy as np
+
+_DARKEST = 6.0  # grey levels of contrast; less is a lens cap, a finger or an unlit room
+_FREEZE_SECONDS = 0.3  # longer than any repeat that frame-rate conversion makes
+_LEAST_CHANGE = 0.02  # mean grey levels between frames; sensor noise alone is far more
+_CHANGES_TO_THAW = 3  # a frozen stream's key frames differ a little too
+
+
+def contrast(image: np.ndarray) -> float:
+    """The standard deviation of the green channel, from a sparse grid."""
+    sample = cv2.resize(image, (16, 16), interpolation=cv2.INTER_NEAREST)
+    return float(cv2.meanStdDev(sample)[1][1, 0])
+
+
+def is_dark(image: np.ndarray) -> bool:
+    return contrast(image) < _DARKEST
+
+
+class FreezeWatch:
+    """Sees the same part of successive frames."""
+
+    def __init__(self) -> None:
+        self._previous = np.empty(0, np.uint8)
+        self._changed_at = -math.inf
+        self._changes_owed = 0
+        self.staleness = 0.0  # 0 for a new picture, 1 when it is about to count as frozen
+
+    def is_frozen(self, pixels: np.ndarray, time: float) -> bool:
+        if (
+            pixels.shape != self._previous.shape
+            or cv2.norm(pixels, self._previous, cv2.NORM_L1) > _LEAST_CHANGE * pixels.size
+        ):
+            self._changed_at = time
+            self._changes_owed = max(self._changes_owed - 1, 0)
+        self._previous = pixels
+        self.staleness = (time - self._changed_at) / _FREEZE_SECONDS
+        if self.staleness > 1:
+            self._changes_owed = _CHANGES_TO_THAW
+        return self._changes_owed > 0
