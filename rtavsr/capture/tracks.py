@@ -27,7 +27,8 @@ class Track:
         """Each frame, with its seconds from the start of the source if it has a sound stamp."""
         shift = -self.origin
         last = self.origin
-        for frame, following in itertools.pairwise(itertools.chain(self._decode(), [None])):
+        decoded: Iterator[Any] = itertools.chain(self._decode(), [None])
+        for frame, following in itertools.pairwise(decoded):
             stamp = frame.time
             next_stamp = following.time if following else None
             if stamp is None or _is_stray(last, stamp, next_stamp):

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 import lark
-from lark import Token, Tree
+from lark import Token
 
 from rtavsr.decoding.rules import (
     Choice,
@@ -125,7 +125,7 @@ class _Expansions(lark.Transformer):
         return Choice(tuple((weight / top, item) for weight, (_, item) in pairs))
 
 
-def _collect(statements: list[Tree[Any]]) -> Rules:
+def _collect(statements: list[Any]) -> Rules:
     bodies: dict[str, Expansion] = {}
     public = []
     grammar_name = ""

@@ -1,0 +1,60 @@
+"""`rtavsr transcribe`: recognise commands in media files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from rtavsr.capture.media import read_media
+from rtavsr.cli import options
+from rtavsr.cli.main import report_error
+from rtavsr.cli.printing import EventPrinter
+from rtavsr.errors import RtavsrError
+from rtavsr.events import Event, Final, Rejected
+from rtavsr.model.file import load_model
+from rtavsr.recognizer import Recognizer, warm_up
+
+
+@click.command("transcribe")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.model_option
+@options.grammar_option
+@options.streams_option
+@options.threshold_option
+@options.json_option
+def command(
+    files: tuple[str, ...],
+    model: Path | None,
+    grammar: str | None,
+    streams: str,
+    threshold: float,
+    as_json: bool,
+) -> None:
+    """Recognise the commands in audio or video files."""
+    recognizer = Recognizer(load_model(model), grammar, streams=streams, threshold=threshold)
+    warm_up(recognizer.model, streams)
+    printer = EventPrinter(as_json, named=len(files) > 1)
+    failed = False
+    for file in files:
+        heard = False
+        try:
+            for event in _recognise(recognizer, file, streams):
+                printer.show(event, file)
+                heard |= isinstance(event, Final | Rejected)
+        except RtavsrError as error:
+            printer.clear()
+            report_error(error)
+            failed = True
+        else:
+            printer.clear()
+            if not heard and not as_json:
+                printer.remark(f"{file}: no speech found")
+    if failed:
+        click.get_current_context().exit(1)
+
+
+def _recognise(recognizer: Recognizer, file: str, streams: str) -> Iterator[Event]:
+    recognizer.reset()
+    for signal in read_media(file, audio=streams != "video", video=streams != "audio"):
+        yield from recognizer.push(signal)
+    yield from recognizer.finish()
