@@ -18,6 +18,7 @@ from rtavsr.errors import RtavsrError
 CHUNK_SECONDS = 0.04  # at most
 # Stamps this near the sample count are rounding or jitter. It is one frame of ordinary video.
 STAMP_TOLERANCE = 0.04
+MAX_PIXEL_ASPECT = 4  # a header that claims more is wrong
 MAX_WHOLE_HOURS = 4  # for read_audio, which holds the recording in memory
 
 
@@ -108,23 +109,41 @@ def _video_frames(track: Track) -> Iterator[VideoFrame]:
     converter = av.video.reformatter.VideoReformatter()  # setting one up costs more than a frame
     period = 1 / float(track.stream.guessed_rate or 25)
     stretch = float(track.stream.sample_aspect_ratio or 1)
+    if not 1 / MAX_PIXEL_ASPECT <= stretch <= MAX_PIXEL_ASPECT:
+        stretch = 1.0
     previous = -period
+    turn = None
     for frame, stamp in track.frames():
         time = previous + period if stamp is None else stamp
         if time <= previous or time < 0:
             continue
         previous = time
+        turn = turn or _display_turn(frame)
         width = round(frame.width * stretch)
         image = converter.reformat(frame, width, format="bgr24", threads=1).to_ndarray()
-        yield VideoFrame(_upright(image, frame.rotation), time)
+        yield VideoFrame(_upright(image, *turn), time)
 
 
-def _upright(image: np.ndarray, degrees: int) -> np.ndarray:
-    """Turn counterclockwise, as a phone's display matrix asks."""
-    quarters = round(degrees / 90) % 4
-    if not quarters:
+def _display_turn(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
+    """What a phone's display matrix asks: transpose, then reverse the columns, and the rows."""
+    matrix = frame.side_data.get(av.sidedata.sidedata.Type.DISPLAYMATRIX)
+    if matrix is None:
+        return False, False, False
+    a, b, _, c, d = memoryview(matrix).cast("i")[:5]  # (x, y) is shown at (ax + cy, bx + dy)
+    return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
+
+
+def _upright(image: np.ndarray, transpose: bool, flip_x: bool, flip_y: bool) -> np.ndarray:
+    if not (transpose or flip_x or flip_y):
         return np.ascontiguousarray(image)
     import cv2  # slow to import, but many times faster at this than numpy
 
-    turns = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
-    return cv2.rotate(image, turns[quarters - 1])
+    if transpose and flip_x != flip_y:  # a phone held upright, in one pass
+        return cv2.rotate(
+            image, cv2.ROTATE_90_CLOCKWISE if flip_x else cv2.ROTATE_90_COUNTERCLOCKWISE
+        )
+    if transpose:
+        image = cv2.transpose(image)
+    if flip_x or flip_y:
+        image = cv2.flip(image, -1 if flip_x and flip_y else int(flip_x))
+    return image

@@ -41,11 +41,18 @@ class Track:
 
     def _decode(self) -> Iterator[Any]:
         self.stream.codec_context.thread_count = 1  # more threads cost more CPU in all
-        for packet in self.stream.container.demux(self.stream):
+        container = self.stream.container
+        # AVI stores no presentation stamps, and those that FFmpeg makes up are out of order.
+        use_decoding_stamps = container.format.name == "avi" and self.stream.type == "video"
+        for packet in container.demux(self.stream):
             try:
-                yield from packet.decode()
+                frames = packet.decode()
             except av.FFmpegError:
                 continue  # a damaged packet; the decoder picks up again at a later one
+            for frame in frames:
+                if use_decoding_stamps:
+                    frame.pts = frame.dts
+                yield frame
 
 
 @contextmanager
