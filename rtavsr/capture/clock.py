@@ -49,6 +49,12 @@ class SampleClock:
         self._opening = True
         self._begin_window(SETTLING)
 
+    def _begin_window(self, length: float) -> None:
+        self._window = length
+        self._heard = 0.0
+        self._first_arrival = math.inf
+        self._least_lateness = math.inf
+
     def stamp(self, duration: float, arrival: float) -> float | None:
         """The time of a block's first sample, or None for backlog from before the opening."""
         start = max(0.0, arrival - duration) if self._next is None else self._next
@@ -74,9 +80,3 @@ class SampleClock:
     def overflowed(self) -> None:
         """An unknown number of samples is missing before the next block."""
         self._begin_window(SETTLING)
-
-    def _begin_window(self, length: float) -> None:
-        self._window = length
-        self._heard = 0.0
-        self._first_arrival = math.inf
-        self._least_lateness = math.inf

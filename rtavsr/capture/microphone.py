@@ -16,7 +16,8 @@ RATES = (16000, 48000, 44100)  # Hz; the first needs no resampling
 BLOCK = 0.02  # s
 BUFFER = 0.06  # s asked of the driver; ALSA delivers a quarter of BLOCK + BUFFER at a time
 STALL = 1.5  # s without a block
-FIRST_STALL = 5.0  # s; a sound server can take 2 s to wake a source
+FIRST_STALL = 4.0  # s; a sound server can take 2 s to wake a source
+MUTED = 5.0  # s of nothing but zeros from the start
 
 
 class Microphone(Device):
@@ -65,30 +66,36 @@ class Microphone(Device):
         return name if len(twins) == 1 else info.name
 
     def _pump(self) -> None:
-        self._clock = SampleClock()
+        self._clock, self._blocks = SampleClock(), 0
         try:
             self._stream.start()
         except portaudio.load_portaudio().PortAudioError as error:
             raise RtavsrError(f"microphone {self.name!r} does not start ({error})") from error
-        patience, blocks = FIRST_STALL, self._blocks
-        while not self._interrupt.wait(patience):
-            if self._blocks == blocks:
+        seen, waited = 0, 0.0
+        while not self._interrupt.wait(STALL):
+            waited += STALL
+            if self._blocks == seen and (seen or waited > FIRST_STALL):
                 raise RtavsrError(f"microphone {self.name!r} has stopped")
-            patience, blocks = STALL, self._blocks
-            if self._seems_muted:
-                self._seems_muted = False
-                self._inbox.report(
-                    "microphone_silent",
-                    f"microphone {self.name!r} gives only zeros: unmute it, or allow this program"
-                    " to use it in the system's privacy settings",
-                )
+            seen = self._blocks
+
+    def _check_for_zeros(self, samples: np.ndarray) -> None:
+        """macOS refuses permission by sending zeros, as a muted input does."""
+        if samples.any():
+            self._seems_muted = False
+        elif self._blocks * BLOCK > MUTED:
+            self._seems_muted = False
+            self._inbox.report(
+                "microphone_silent",
+                f"microphone {self.name!r} gives only zeros: unmute it, or allow this program to"
+                " use it in the system's privacy settings",
+            )
 
     def _receive(self, samples: np.ndarray, count: int, _times: Any, flags: Any) -> None:
         """Runs on PortAudio's thread, and `samples` is its buffer."""
         self._blocks += 1
         self._note_signal()
-        if self._seems_muted and samples.any():  # macOS refuses permission by sending zeros
-            self._seems_muted = False
+        if self._seems_muted:
+            self._check_for_zeros(samples)
         if flags.input_overflow:
             self._clock.overflowed()
             self._inbox.note_overflow()

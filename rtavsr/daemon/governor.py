@@ -60,6 +60,10 @@ class Governor:
         self._calm_since = now
         self._begin_window(now)
 
+    def _begin_window(self, now: float) -> None:
+        self._window_start = self._last = now
+        self._busy = self._backlog_area = 0.0
+
     def observe(self, now: float, busy: float, backlog: float) -> Status | None:
         """`busy` seconds went into the engine since the last call; its input is `backlog` old."""
         self._busy += busy
@@ -99,7 +103,3 @@ class Governor:
         self._exhausted = False
         description = self._levels[self._level].description
         return Status(now, "budget_restored", f"load has passed: back to {description}")
-
-    def _begin_window(self, now: float) -> None:
-        self._window_start = self._last = now
-        self._busy = self._backlog_area = 0.0

@@ -1,0 +1,70 @@
+"""`rtavsr listen`"""
+
+from pathlib import Path
+
+import click
+
+from rtavsr.cli.live_options import (
+    camera_option,
+    check_camera_options,
+    mic_option,
+    no_camera_option,
+    profile_option,
+)
+from rtavsr.cli.options import grammar_option, json_option, model_option, threshold_option
+from rtavsr.cli.printing import EventPrinter
+from rtavsr.events import Event, Status
+
+SOURCE = "live"
+
+
+@click.command()
+@model_option
+@grammar_option
+@mic_option
+@camera_option
+@no_camera_option
+@profile_option
+@threshold_option
+@json_option
+def command(
+    model: Path | None,
+    grammar: str | None,
+    mic: str | None,
+    camera: str | None,
+    no_camera: bool,
+    profile: str,
+    threshold: float,
+    as_json: bool,
+) -> None:
+    """Recognise commands from the microphone and the camera, until Ctrl-C."""
+    import numpy as np
+
+    from rtavsr.daemon.budget import load_budget
+    from rtavsr.daemon.live import LiveSession, stopped_by_signals
+    from rtavsr.recognizer import Recognizer, Streams, warm_up
+
+    check_camera_options(camera, no_camera)
+    budget = load_budget(profile)
+    use_camera = not no_camera and budget.effort.video_rate > 0
+    streams: Streams = "av" if use_camera else "audio"
+    recognizer = Recognizer(model, grammar, streams=streams, threshold=threshold)
+    warm_up(recognizer.model, streams)
+    session = LiveSession(
+        recognizer, microphone=mic, camera=camera, use_camera=use_camera, budget=budget
+    )
+
+    rng = np.random.default_rng()
+    samples = dict.fromkeys(" ".join(recognizer.grammar.sample(rng)) for _ in range(10))
+    examples = [f'"{sample}"' for sample in samples][:2]
+    printer = EventPrinter(as_json)
+
+    def show(event: Event) -> None:
+        printer.show(event, SOURCE)
+        if examples and isinstance(event, Status) and event.code == "microphone_ready":
+            printer.remark(f"Listening. Say, for example, {' or '.join(examples)}. Ctrl-C stops.")
+            examples.clear()
+
+    with stopped_by_signals(session):
+        session.run(show)
+    printer.clear()

@@ -1,0 +1,1 @@
+"""Recording a person's own takes, for `rtavsr adapt` and `rtavsr train`."""

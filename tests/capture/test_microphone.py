@@ -1,0 +1,141 @@
+"""What a virtual microphone cannot show, against a stand-in for sounddevice."""
+
+import builtins
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from rtavsr.capture import microphone, portaudio
+from rtavsr.capture.inbox import Inbox
+from rtavsr.capture.microphone import Microphone
+from rtavsr.capture.portaudio import MicrophoneInfo, choose_microphone
+from rtavsr.errors import RtavsrError
+
+
+class PortAudioError(Exception):
+    pass
+
+
+class FakeSoundDevice:
+    PortAudioError = PortAudioError
+    default = SimpleNamespace(device=(0, 0))
+    _initialized = 0
+
+    def __init__(self):
+        self.name, self.rate, self.channels = "USB Mic: Audio (hw:1,0)", 44100, 4
+        self.busy = False
+        self.blocks = []  # (samples, overflowed), delivered on starting
+
+    def _initialize(self):
+        pass
+
+    def query_hostapis(self, index):
+        return {"name": "ALSA"}
+
+    def query_devices(self):
+        shape = {"max_input_channels": self.channels, "default_samplerate": float(self.rate)}
+        return [{"index": 0, "name": self.name, "hostapi": 0, **shape}]
+
+    def InputStream(self, samplerate, channels, callback, **_):
+        if self.busy:
+            raise PortAudioError("Error opening InputStream: Device unavailable", -9985)
+        if (samplerate, channels) != (self.rate, self.channels):
+            raise PortAudioError("Error opening InputStream: Invalid sample rate", -9997)
+
+        def start():
+            for samples, overflowed in self.blocks:
+                callback(samples, len(samples), None, SimpleNamespace(input_overflow=overflowed))
+
+        return SimpleNamespace(start=start, close=lambda ignore_errors: None)
+
+
+@pytest.fixture
+def sounddevice(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sounddevice", fake := FakeSoundDevice())
+    monkeypatch.setattr(microphone, "FIRST_STALL", 0.01)
+    monkeypatch.setattr(microphone, "STALL", 0.01)
+    return fake
+
+
+def deliveries_until(inbox, code):
+    deliveries = []
+    while not any(status.code == code for each in deliveries for status in each.statuses):
+        assert len(deliveries) < 20
+        deliveries.append(inbox.take(1))
+    return deliveries
+
+
+@pytest.mark.parametrize("rate", [16000, 44100, 96000])
+def test_it_opens_at_a_rate_that_the_device_has_and_passes_on_overflows(sounddevice, rate):
+    sounddevice.rate = rate
+    sounddevice.blocks = [(np.ones((rate // 50, 4), np.float32), True)]
+    device = Microphone(inbox := Inbox(lambda: 1.0))
+    device.start()
+    deliveries = deliveries_until(inbox, "microphone_lost")
+    device.stop()
+    assert [chunk.rate for each in deliveries for chunk in each.signals] == [rate]
+    assert any(each.overflowed for each in deliveries)
+
+
+def test_nothing_but_zeros_is_reported_as_muted_or_refused(sounddevice):
+    sounddevice.blocks = [(np.zeros((882, 4), np.float32), False)] * 300
+    device = Microphone(inbox := Inbox(lambda: 1.0))
+    device.start()
+    deliveries = deliveries_until(inbox, "microphone_silent")
+    device.stop()
+    assert any("privacy" in status.message for status in deliveries[-1].statuses)
+
+
+def test_a_microphone_is_found_again_under_another_card_number(sounddevice):
+    device = Microphone(Inbox(lambda: 0.0), "hw:1,0")
+    device.open()
+    sounddevice.name = "USB Mic: Audio (hw:2,0)"
+    device.open()
+    assert device.name == sounddevice.name
+
+
+def test_a_busy_microphone_gets_its_remedy(sounddevice):
+    sounddevice.busy = True
+    with pytest.raises(RtavsrError, match="is busy: close the program"):
+        Microphone(Inbox(lambda: 0.0)).open()
+
+
+def test_missing_portaudio_gets_its_remedy(monkeypatch):
+    def refuse(*_):
+        raise OSError("PortAudio library not found")
+
+    with pytest.raises(RtavsrError, match="apt install libportaudio2"), monkeypatch.context() as m:
+        m.setattr(builtins, "__import__", refuse)
+        portaudio.load_portaudio()
+
+
+def test_refused_permission_gets_its_remedy(monkeypatch, tmp_path):
+    (tmp_path / "pcmC0D0c").touch()
+    monkeypatch.setattr(portaudio, "SOUND_NODES", tmp_path)
+    monkeypatch.setattr(portaudio.os, "access", lambda *_: False)
+    with pytest.raises(RtavsrError, match="usermod -aG audio"):
+        choose_microphone(None, [])
+
+
+FOUND = [
+    MicrophoneInfo(0, "HDA Intel: Analog (hw:0,0)", "ALSA", 2, 48000, False),
+    MicrophoneInfo(3, "C920: USB Audio (hw:1,0)", "ALSA", 2, 32000, False),
+    MicrophoneInfo(4, "sysdefault", "ALSA", 2, 48000, False),
+    MicrophoneInfo(7, "default", "ALSA", 32, 44100, True),
+    MicrophoneInfo(9, "C920: USB Audio", "JACK", 2, 48000, False),
+]
+
+
+@pytest.mark.parametrize(("wanted", "index"), [(None, 7), ("c920", 3), ("Default", 7), ("4", 4)])
+def test_choosing_by_name_or_number(wanted, index):
+    assert choose_microphone(wanted, FOUND).index == index
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"), [("hw:", "several.*0 .*3 "), ("yeti", "'yeti'"), ("1", "matches '1'")]
+)
+def test_an_unclear_choice_is_refused(wanted, message):
+    with pytest.raises(RtavsrError, match=message):
+        choose_microphone(wanted, FOUND)
