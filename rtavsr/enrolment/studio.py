@@ -41,6 +41,7 @@ class Studio:
         )
         self._on_level, self._on_status = on_level, on_status
         self._awaited = {"microphone", "camera"} if use_camera else {"microphone"}
+        self._face = "off"
         self._tape = Tape()
         self._lock = threading.Lock()  # of the tape
         self._ready = threading.Event()
@@ -88,16 +89,18 @@ class Studio:
         self._awaited.discard(event.code.partition("_")[0])
         if not self._awaited:
             self._ready.set()
+        if event.code.startswith("camera_"):
+            self._face = "off"  # until its next frame
         if event.code == "microphone_lost":
             self._take_ended.set()
 
     def _note_signal(self, signal: Signal) -> None:
-        face = self._recognizer.snapshot().face
         with self._lock:
             if not isinstance(signal, AudioChunk):
-                self._tape.add_frame(signal, face)
+                self._face = self._recognizer.snapshot().face
+                self._tape.add_frame(signal, self._face)
                 return
             self._tape.add_audio(signal)
             if self._tape.ended():
                 self._take_ended.set()
-        self._on_level(level_db(signal.samples), face)
+        self._on_level(level_db(signal.samples), self._face)
