@@ -10,6 +10,7 @@ from pathlib import Path
 import av
 import numpy as np
 import soxr
+from av.sidedata.sidedata import Type as SideDataType
 
 from rtavsr.capture.signals import AudioChunk, Signal, VideoFrame
 from rtavsr.capture.tracks import Track, open_track
@@ -126,7 +127,7 @@ def _video_frames(track: Track) -> Iterator[VideoFrame]:
 
 def _display_turn(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
     """What a phone's display matrix asks: transpose, then reverse the columns, and the rows."""
-    matrix = frame.side_data.get(av.sidedata.sidedata.Type.DISPLAYMATRIX)
+    matrix = frame.side_data.get(SideDataType.DISPLAYMATRIX)
     if matrix is None:
         return False, False, False
     a, b, _, c, d = memoryview(matrix).cast("i")[:5]  # (x, y) is shown at (ax + cy, bx + dy)

@@ -11,7 +11,7 @@ from rtavsr.capture.media import read_media
 from rtavsr.capture.signals import AudioChunk, Signal
 from rtavsr.events import Final, Rejected
 from rtavsr.model.file import load_model
-from rtavsr.recognizer import Recognizer, warm_up
+from rtavsr.recognizer import Recognizer, Streams, warm_up
 
 CLIP = Path(__file__).parents[1] / "data" / "demo.mp4"
 SENTENCE = "bin blue at f two now"
@@ -39,11 +39,12 @@ def command() -> None:
     noisy = list(_with_white_noise(clean))
     click.echo("This clip is synthetic: a text-to-speech voice and a rendered face.")
     click.echo(f'It says "{SENTENCE}". The noise is white, at {NOISE_SNR_DB} dB SNR.\n')
-    for label, signals, streams in (
+    runs: tuple[tuple[str, list[Signal], Streams], ...] = (
         ("clean, voice and lips", clean, "av"),
         ("in noise, voice alone", noisy, "audio"),
         ("in noise, voice and lips", noisy, "av"),
-    ):
+    )
+    for label, signals, streams in runs:
         click.echo(f"    {label:26}{_outcome(Recognizer(model, streams=streams), signals)}")
     click.echo(_NEXT_STEP)
 

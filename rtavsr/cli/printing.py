@@ -81,6 +81,8 @@ def _plain(text: str) -> str:
 
 
 def _write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     try:
         click.echo(text, stream, nl=False)  # flushes, and drops styles outside a terminal
     except BrokenPipeError:

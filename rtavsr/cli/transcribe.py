@@ -12,7 +12,7 @@ from rtavsr.cli.printing import EventPrinter
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Event, Final, Rejected
 from rtavsr.model.file import load_model
-from rtavsr.recognizer import Recognizer, warm_up
+from rtavsr.recognizer import Recognizer, Streams, warm_up
 
 
 @click.command("transcribe")
@@ -26,7 +26,7 @@ def command(
     files: tuple[str, ...],
     model: Path | None,
     grammar: str | None,
-    streams: str,
+    streams: Streams,
     threshold: float,
     as_json: bool,
 ) -> None:
@@ -53,7 +53,7 @@ def command(
         click.get_current_context().exit(1)
 
 
-def _recognise(recognizer: Recognizer, file: str, streams: str) -> Iterator[Event]:
+def _recognise(recognizer: Recognizer, file: str, streams: Streams) -> Iterator[Event]:
     recognizer.reset()
     for signal in read_media(file, audio=streams != "video", video=streams != "audio"):
         yield from recognizer.push(signal)

@@ -24,7 +24,9 @@ BUILT_IN = ("grid", "digit", "digits", "spell")
 MAX_BYTES = 1_000_000
 
 _FOLDER = Path(__file__).parents[1] / "data" / "grammars"
-_JSGF_LINE = re.compile(r"^[ \t]*(#JSGF|(public[ \t]*)?<[^<>\n]+>[ \t]*=)", re.I | re.M)
+_JSGF_LINE = re.compile(
+    r"^[ \t]*(#JSGF|(grammar [\w.]+;[ \t]*)?(public[ \t]*)?<[^<>\n]+>[ \t]*=)", re.I | re.M
+)
 _JSGF_MARK = re.compile(r"[|<>\[\]{}]")
 
 

@@ -145,10 +145,7 @@ def _collect(statements: list[Any]) -> Rules:
         bodies[name] = body
         if is_public:
             public.append(Reference(name, token.line))
-    # <rule> may also be written <grammar.rule> or <package.grammar.rule>.
-    prefixes = (grammar_name, grammar_name.rpartition(".")[2])
-    qualified = {f"{prefix}.{name}": body for prefix in prefixes for name, body in bodies.items()}
-    return Rules(qualified | bodies, tuple(public))
+    return Rules(bodies, tuple(public), str(grammar_name))
 
 
 def _explain(error: lark.UnexpectedCharacters | lark.UnexpectedToken) -> str:

@@ -43,11 +43,11 @@ class Network:
         self.links: list[list[Link]] = [[], []]  # by source node
         self.word_lines: dict[str, int] = {}
         self._name = name
-        self._bodies = rules.bodies
+        self._rules = rules
         self._link_count = 0
         self._has_tags = False
         self._public: dict[int, str] = {}  # by the node that the rule starts from
-        self._expanding: dict[int, int] = {}  # id of a rule's body -> its entry node
+        self._expanding: dict[str, int] = {}  # rule -> its entry node
         self._line = 1
         for reference in rules.public:
             node = self._step(START, 1.0)
@@ -143,10 +143,9 @@ class Network:
         self, item: Reference, source: int, target: int, weight: float, ends: frozenset, depth: int
     ) -> None:
         self._line = item.line
-        body = self._bodies.get(item.rule)
-        if body is None:
+        rule = self._rules.resolve(item.rule)
+        if rule is None:
             raise self._error(item.line, f"the rule <{item.rule}> is not defined")
-        rule = id(body)  # its names may differ, as <rule> and <grammar.rule>
         if rule in ends:
             self._add(source, Link(self._expanding[rule], weight))
         elif rule in self._expanding:
@@ -155,7 +154,7 @@ class Network:
         else:
             before, after = self._span(source, target, weight, "", None)
             self._expanding[rule] = before
-            self._expand(body, before, after, 1.0, ends | {rule}, depth)
+            self._expand(self._rules.bodies[rule], before, after, 1.0, ends | {rule}, depth)
             del self._expanding[rule]
 
     def _span(

@@ -45,3 +45,12 @@ Expansion = Words | Reference | Sequence | Choice | Repeat | Tagged
 class Rules(NamedTuple):
     bodies: dict[str, Expansion]
     public: tuple[Reference, ...]
+    grammar_name: str = ""
+
+    def resolve(self, name: str) -> str | None:
+        """A rule is also <grammar.rule> and <package.grammar.rule>. None if it is not defined."""
+        if name in self.bodies:
+            return name
+        owner, _, rule = name.rpartition(".")
+        is_ours = owner and f".{self.grammar_name}".endswith(f".{owner}")
+        return rule if is_ours and rule in self.bodies else None

@@ -6,8 +6,9 @@ import unicodedata
 _SPOKEN_MARKS = "#%&*@"
 # Soft hyphen, zero-width space, direction marks, word joiner and BOM: pasted in unseen.
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
+_CONTROLS = "".join(chr(code) for code in (*range(32), 127) if not chr(code).isspace())
 # Word processors curl apostrophes and have hyphens of their own.
-_PLAIN = str.maketrans("\u2019\u2010\u2011", "'--", _INVISIBLE)
+_PLAIN = str.maketrans("\u2019\u2010\u2011", "'--", _INVISIBLE + _CONTROLS)
 
 
 def split_words(text: str) -> tuple[str, ...]:
@@ -20,5 +21,10 @@ def split_words(text: str) -> tuple[str, ...]:
 def _strip_punctuation(word: str) -> str:
     if word.isalnum():
         return word
-    marks = (c for c in word if unicodedata.category(c)[0] == "P" and c not in _SPOKEN_MARKS)
-    return word.strip("".join(marks))
+    marks = "".join(
+        c for c in set(word) if unicodedata.category(c)[0] == "P" and c not in _SPOKEN_MARKS
+    )
+    rest = word.lstrip(marks)
+    before = word.removesuffix(rest)[-1:]
+    sign = before if rest[:1].isdigit() and before in ("-", ".") else ""  # -5 and .5 are not 5
+    return sign + rest.rstrip(marks)

@@ -39,6 +39,11 @@ def test_names_cannot_control_the_terminal(capsys):
     assert out == "a\ufffd[2J\ufffd\ufffd: lights on\n"
 
 
+def test_an_ascii_terminal_gets_escapes(capsys):
+    sys.stdout.reconfigure(encoding="ascii")
+    assert shown(capsys, EventPrinter(False, named=True), "é").out == "\\xe9: lights on\n"
+
+
 def test_a_terminal_redraws_partials_in_place(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     out, _ = shown(capsys, EventPrinter(False))

@@ -14,7 +14,8 @@ from rtavsr.decoding.words import split_words
         ("बत्ती जलाओ।", "बत्ती जलाओ"),
         ("「電気」 つけて。", "電気 つけて"),
         ("\u200fمی\u200cروم؟", "می\u200cروم"),
-        ("li\u00adght \u200b", "light"),
+        ("li\u00adght\x00 \u200b", "light"),
+        ("(-5) .5 5. -five", "-5 .5 5 five"),
     ],
 )
 def test_words(text, words):

@@ -1,0 +1,110 @@
+"""The command itself, with the bundled model, on files as users bring them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from rtavsr.training.manifest import load_clips
+from tests.capture.ffmpeg import ffmpeg, set_display_matrix
+
+SENTENCE = "bin blue at f two now"
+FAST = "-preset ultrafast"
+VARIANTS = {
+    "phone.mp4": f"-vf scale=1080:864,pad=1080:1920:0:400,transpose=cclock {FAST} -ar 48000 -ac 2",
+    "mirrored.mp4": f"-vf hflip {FAST}",
+    "variable.webm": "-vf \"select='mod(n,7)*mod(n,4)'\" -fps_mode vfr -c:v libvpx -b:v 1M",
+    "24-bit.wav": "-c:a pcm_s24le",
+    "96 kHz.wav": "-ar 96000",
+    "right only.mkv": "-c:v copy -af pan=stereo|c1=c0 -c:a flac",
+    "quiet.mkv": "-c:v copy -af volume=-40dB -c:a pcm_s16le",
+    "no video: 100%.m4a": "-vn -c:a copy",
+}
+
+
+def transcribe(*arguments):
+    command = [sys.executable, "-m", "rtavsr", "transcribe", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def events_of(result, source, kind=None):
+    events = map(json.loads, result.stdout.splitlines())
+    return [e for e in events if e["source"] == str(source) and kind in (None, e["type"])]
+
+
+def texts(result, source):
+    return [event["text"] for event in events_of(result, source, "final")]
+
+
+@pytest.fixture(scope="module")
+def clip(corpus):
+    return corpus / "grid/s1/bbaf2n.mp4"
+
+
+@pytest.fixture(scope="module")
+def variants(clip, tmp_path_factory):
+    """Their folder, and one run over them all."""
+    folder = tmp_path_factory.mktemp("variants")
+    files = [ffmpeg(options, folder / name, clip) for name, options in VARIANTS.items()]
+    set_display_matrix(folder / "phone.mp4", 0, 1, -1, 0)
+    result = transcribe("--json", *files)
+    assert result.returncode == 0, result.stderr
+    return folder, result
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_ordinary_files_give_the_clean_result(variants, name):
+    folder, result = variants
+    assert texts(result, folder / name) == [SENTENCE]
+
+
+@pytest.mark.parametrize("name", ["phone.mp4", "mirrored.mp4", "variable.webm"])
+def test_the_lips_are_used_in_ordinary_video(variants, name):
+    folder, result = variants
+    assert events_of(result, folder / name, "final")[0]["audio_weight"] < 1
+
+
+def test_grid_as_distributed(corpus):
+    clips = load_clips([corpus / "grid/originals.tsv"])
+    result = transcribe("--json", *(clip.path for clip in clips))
+    assert [texts(result, c.path) for c in clips] == [[" ".join(c.words)] for c in clips]
+
+
+def test_each_file_starts_afresh_and_keeps_its_name(clip, corpus):
+    again = f"{clip.parent}/./{clip.name}"
+    result = transcribe("--json", clip, corpus / "grid/s1/bbaf3s.mp4", again)
+    assert events_of(result, clip, "partial")
+    assert [e | {"source": again} for e in events_of(result, clip)] == events_of(result, again)
+
+
+def test_an_unreadable_file_is_named_and_the_rest_still_run(clip, tmp_path):
+    (tmp_path / "broken.mp4").write_text("not a video")
+    result = transcribe(tmp_path / "broken.mp4", tmp_path / "missing.wav", clip)
+    assert (result.returncode, result.stdout) == (1, f"{clip}: {SENTENCE}\n")
+    assert "broken.mp4: not an audio" in result.stderr and "missing.wav: cannot" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(("streams", "drop"), [("audio", "-an"), ("video", "-vn")])
+def test_one_stream_alone_needs_that_stream(clip, tmp_path, streams, drop):
+    without = ffmpeg(f"{drop} -c copy", tmp_path / "without.mp4", clip)
+    result = transcribe("--json", "--streams", streams, without, clip)
+    assert result.returncode == 1 and f"without.mp4: has no {streams} track" in result.stderr
+    (final,) = events_of(result, clip, "final")
+    assert final["text"].startswith("bin blue")
+    assert final["audio_weight"] == (streams == "audio")
+
+
+def test_tags_reach_the_final(clip, tmp_path):
+    grammar = tmp_path / "g.jsgf"
+    grammar.write_text("public <put> = bin (red | blue) {colour} at f (two {n=2} | six {n=6}) now;")
+    (final,) = events_of(transcribe("--json", "--grammar", grammar, clip), clip, "final")
+    assert (final["intent"], final["slots"]) == ("put", {"colour": "blue", "n": "2"})
+
+
+def test_an_unknown_word_stops_the_run(tmp_path):
+    (tmp_path / "phrases.txt").write_text("bin blue\nbin purple\n")
+    result = transcribe("--grammar", tmp_path / "phrases.txt", "unread.mp4")
+    assert result.returncode == 1 and "unread" not in result.stderr
+    assert "phrases.txt:2: the model does not know the word 'purple'" in result.stderr
