@@ -19,6 +19,7 @@ _RESTART_SECONDS = 1.0  # stamps that fall back by more have started again, as i
 
 @dataclass(frozen=True)
 class Track:
+    path: Path | str
     stream: Any  # PyAV's AudioStream or VideoStream
     origin: float  # the stamp at which the earlier of sound and picture starts
     has_partner: bool  # the file has both sound and picture
@@ -44,15 +45,20 @@ class Track:
         container = self.stream.container
         # AVI stores no presentation stamps, and those that FFmpeg makes up are out of order.
         use_decoding_stamps = container.format.name == "avi" and self.stream.type == "video"
+        damaged = decoded = False
         for packet in container.demux(self.stream):
             try:
                 frames = packet.decode()
             except av.FFmpegError:
-                continue  # a damaged packet; the decoder picks up again at a later one
+                damaged = True
+                continue  # the decoder picks up again at a later packet
+            decoded |= bool(frames)
             for frame in frames:
                 if use_decoding_stamps:
                     frame.pts = frame.dts
                 yield frame
+        if damaged and not decoded:
+            raise RtavsrError(f"{self.path}: none of its {self.stream.type} can be decoded")
 
 
 @contextmanager
@@ -66,7 +72,7 @@ def open_track(path: Path | str, kind: str) -> Iterator[Track | None]:
         if stream is not None and stream.codec_context is None:
             raise RtavsrError(f"{path}: its {kind} is in a format that cannot be decoded")
         try:
-            yield stream and Track(stream, min(starts, default=0.0), len(present) == 2)
+            yield stream and Track(path, stream, min(starts, default=0.0), len(present) == 2)
         except av.FFmpegError as error:
             raise RtavsrError(f"{path}: damaged: {error.strerror}") from error
 

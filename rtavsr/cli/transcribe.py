@@ -56,5 +56,8 @@ def command(
 def _recognise(recognizer: Recognizer, file: str, streams: Streams) -> Iterator[Event]:
     recognizer.reset()
     for signal in read_media(file, audio=streams != "video", video=streams != "audio"):
-        yield from recognizer.push(signal)
+        try:
+            yield from recognizer.push(signal)
+        except RtavsrError as error:  # such as a sample rate out of range
+            raise RtavsrError(f"{file}: {error}") from error
     yield from recognizer.finish()

@@ -247,6 +247,12 @@ def test_damage_gives_signals_or_one_line(clip, tmp_path, name):
     assert survived >= 5
 
 
+def test_a_wholly_damaged_track_is_not_passed_over(clip, tmp_path):
+    path = ffmpeg("-c:v copy -c:a flac -bsf:a noise=1", tmp_path / "a.mkv", clip)
+    with pytest.raises(RtavsrError, match=r"a\.mkv: none of its audio can be decoded"):
+        list(read_media(path))
+
+
 def test_memory_does_not_grow_with_length(clip, tmp_path):
     def peak(repeats):
         path = ffmpeg(f"-stream_loop {repeats} -i {clip} -c copy", tmp_path / "long.mkv")

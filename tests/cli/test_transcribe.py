@@ -80,10 +80,11 @@ def test_each_file_starts_afresh_and_keeps_its_name(clip, corpus):
 
 def test_an_unreadable_file_is_named_and_the_rest_still_run(clip, tmp_path):
     (tmp_path / "broken.mp4").write_text("not a video")
-    result = transcribe(tmp_path / "broken.mp4", tmp_path / "missing.wav", clip)
+    slow = ffmpeg("-ar 1000", tmp_path / "slow.wav", clip)
+    result = transcribe(tmp_path / "broken.mp4", tmp_path / "missing.wav", slow, clip)
     assert (result.returncode, result.stdout) == (1, f"{clip}: {SENTENCE}\n")
     assert "broken.mp4: not an audio" in result.stderr and "missing.wav: cannot" in result.stderr
-    assert "Traceback" not in result.stderr
+    assert "slow.wav: a sample rate" in result.stderr and "Traceback" not in result.stderr
 
 
 @pytest.mark.parametrize(("streams", "drop"), [("audio", "-an"), ("video", "-vn")])
