@@ -231,7 +231,7 @@ def test_what_is_not_a_recording_is_named(clip, tmp_path):
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv", "a.mpg"])
 def test_damage_gives_signals_or_one_line(clip, tmp_path, name):
-    path = ffmpeg("-ar 44100", tmp_path / name, clip)
+    path = ffmpeg("-ar 44100 -c:a mp2", tmp_path / name, clip)
     whole = np.frombuffer(path.read_bytes(), np.uint8)
     rng = np.random.default_rng(0)
     survived = 0
