@@ -19,7 +19,7 @@ from rtavsr.vision.landmarks import MIRROR, as_pairs, as_points
 from rtavsr.vision.patch import Patch, cut_patch, face_box, face_size
 from rtavsr.vision.search import FaceSearch
 
-_VERSION = 1  # of what is cached
+_VERSION = 2  # of what is cached
 _MOST_CLIPS = 180
 _MOST_FRAMES = 24  # a clip
 _INTERVAL = 0.15  # seconds between labelled frames
@@ -31,9 +31,10 @@ class LabelledFace(NamedTuple):
     mesh: np.ndarray  # complex [points], in the patch's pixels
 
     def mirrored(self) -> "LabelledFace":
-        colour = np.ascontiguousarray(self.patch.colour[:, ::-1])
-        mesh = colour.shape[1] - 1 - self.mesh[MIRROR].conj()
-        return LabelledFace(self.speaker, Patch(colour, 0j, 1.0), mesh)
+        """It counts as another speaker, since nobody's face is symmetric."""
+        grey, redness = (plane[:, ::-1].copy() for plane in (self.patch.grey, self.patch.redness))
+        mesh = grey.shape[1] - 1 - self.mesh[MIRROR].conj()
+        return LabelledFace(f"{self.speaker}\tmirrored", Patch(grey, redness, 0j, 1.0), mesh)
 
 
 def video_frames(path: Path) -> Iterator[VideoFrame]:
@@ -62,10 +63,11 @@ def label_faces(clips: Sequence[Clip], seed: int) -> list[LabelledFace]:
 def _label_clip(clip: Clip) -> list[LabelledFace]:
     key = _VERSION, file_identity(clip.path)
     arrays = cached("face-labels", key, lambda: _run_network(clip.path))
-    return [
-        LabelledFace(clip.speaker, Patch(arrays[f"patch{index}"], 0j, 1.0), as_points(mesh))
-        for index, mesh in enumerate(arrays["meshes"])
-    ]
+    faces = []
+    for index, mesh in enumerate(arrays["meshes"]):
+        grey, redness = arrays[f"patch{index}"]
+        faces.append(LabelledFace(clip.speaker, Patch(grey, redness, 0j, 1.0), as_points(mesh)))
+    return faces
 
 
 def _run_network(path: Path) -> Arrays:
@@ -81,8 +83,8 @@ def _run_network(path: Path) -> Arrays:
             continue
         due = frame.time + _INTERVAL
         patch = cut_patch(frame.image, face_box(frame.image, found.mesh), face_size(found.mesh))
-        patches[f"patch{len(meshes)}"] = patch.colour
-        meshes.append(as_pairs((found.mesh - patch.origin) / patch.step))
+        patches[f"patch{len(meshes)}"] = np.array([patch.grey, patch.redness])
+        meshes.append(as_pairs(patch.locate(found.mesh)))
         if len(meshes) == _MOST_FRAMES:
             break
     return {"meshes": np.array(meshes), **patches}

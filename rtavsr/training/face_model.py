@@ -1,7 +1,7 @@
 """Fitting the tracking AAM and the mouth model to model-labelled frames."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.linalg
@@ -10,17 +10,22 @@ import scipy.spatial
 from rtavsr.training.face_labels import LabelledFace, label_faces
 from rtavsr.training.manifest import Clip
 from rtavsr.vision import landmarks
-from rtavsr.vision.face_model import FaceModel, KnownMouths, MouthModel, TrackingModel
+from rtavsr.vision.face_model import Canvas, FaceModel, KnownMouths, MouthModel, TrackingModel
 from rtavsr.vision.features import speechless_distances, unit_rows
+from rtavsr.vision.kernels import face_texture
 from rtavsr.vision.landmarks import as_pairs, as_points, procrustes
 from rtavsr.vision.mouth import measure_mouth
-from rtavsr.vision.warp import PIXEL, PiecewiseAffineWarp
+from rtavsr.vision.warp import PiecewiseAffineWarp
 
 _SHAPE_MODES, _APPEARANCE_MODES = 10, 20
 _SHAPE_FEATURES, _APPEARANCE_FEATURES = 10, 50
 _KNOWN_SPEAKERS = 8  # at most
-_KNOWN_SHARE = 0.1  # of the commonest speaker's frames; a face seen less is not a known one
-_REFERENCE_GAP = 0.04  # face units added between the lips, so that the teeth get pixels
+_KNOWN_SHARE = 0.25  # of the commonest speaker's frames; a face seen less is not a known one
+
+# In face units.
+_FACE_SPACING, _MOUTH_SPACING = 0.036, 0.028
+_MOUTH_HALF_WIDTH, _ABOVE_MOUTH = 0.56, 0.34
+_CANVAS_GAP = 0.04  # added between the lips, so that teeth and tongue get pixels
 
 
 def fit_face_model(clips: Sequence[Clip], seed: int = 0) -> FaceModel | None:
@@ -29,12 +34,21 @@ def fit_face_model(clips: Sequence[Clip], seed: int = 0) -> FaceModel | None:
     if not faces:
         return None
     tracking = fit_tracking_model(faces)
-    shapes, textures = _mouths(faces, tracking)
-    mouth = MouthModel(
-        _feature_basis(_about_own_mean(shapes, faces), _SHAPE_FEATURES),
-        _feature_basis(_about_own_mean(textures, faces), _APPEARANCE_FEATURES),
+    reference = as_points(tracking.canvas.reference)
+    top = reference[landmarks.OUTER_LIPS].imag.mean() - _ABOVE_MOUTH
+    canvas = _canvas(
+        reference, _MOUTH_SPACING, lambda x, y: (x > 0) & (x < _MOUTH_HALF_WIDTH) & (y > top)
     )
-    return FaceModel(tracking, mouth, _known_mouths(textures, faces, mouth))
+    shapes, textures, contrasts = _mouths(faces, canvas)
+    mouth = MouthModel(
+        canvas,
+        (textures / contrasts).mean(axis=0),
+        _feature_basis(_about_own_mean(shapes, faces), _SHAPE_FEATURES),
+        _feature_basis(
+            _about_own_mean(textures, faces) / _own_mean(contrasts, faces), _APPEARANCE_FEATURES
+        ),
+    )
+    return FaceModel(tracking, mouth, _known_mouths(textures / contrasts, faces, mouth))
 
 
 def personalise_face_model(base: FaceModel, clips: Sequence[Clip]) -> FaceModel:
@@ -42,41 +56,39 @@ def personalise_face_model(base: FaceModel, clips: Sequence[Clip]) -> FaceModel:
     faces = label_faces(clips, seed=0)
     if not faces:
         return base
-    tracking = fit_tracking_model(faces)
-    _, textures = _mouths(faces, tracking)
-    return FaceModel(tracking, base.mouth, _known_mouths(textures, faces, base.mouth))
+    _, textures, contrasts = _mouths(faces, base.mouth.canvas)
+    known = _known_mouths(textures / contrasts, faces, base.mouth)
+    return FaceModel(fit_tracking_model(faces), base.mouth, known)
 
 
 def fit_tracking_model(faces: Sequence[LabelledFace]) -> TrackingModel:
-    faces = [*faces, *(face.mirrored()._replace(speaker=f"{face.speaker}\n") for face in faces)]
+    faces = [*faces, *(face.mirrored() for face in faces)]
     shapes = _align([face.mesh for face in faces])
     motions = _about_own_mean(as_pairs(shapes).reshape(len(faces), -1), faces)
     axes, variances = _principal_axes(motions, _SHAPE_MODES)
-    amounts = motions @ axes.T / np.sqrt(variances)
+    amounts = (motions @ axes.T / np.sqrt(variances)).astype(np.float32)
 
     reference = shapes.mean(axis=0)
-    reference[landmarks.INNER_LOWER] += 1j * _REFERENCE_GAP * np.sin(np.arange(1, 10) * np.pi / 10)
-    reference = as_points(as_pairs(reference).astype(np.float32))
-    triangles, pixels = _triangulate(reference)
-    warp = PiecewiseAffineWarp(reference, triangles, pixels)
-    textures = np.array([warp.texture(face.patch, face.mesh) for face in faces])
+    arch = np.sin(np.arange(1, 10) * np.pi / 10)
+    reference[landmarks.LOWER_LIP] += 1j * _CANVAS_GAP * np.tile(arch, 2)
+    canvas = _canvas(reference, _FACE_SPACING, lambda x, y: np.True_)
+    layout = PiecewiseAffineWarp(canvas).layout
+    textures = np.array([face_texture(face.patch.grey, face.mesh, layout) for face in faces])
     changes = _about_own_mean(textures, faces)
     # The amounts are white, so this is the least-squares regression of texture on them.
-    coupling = (amounts.T @ changes / len(faces)).astype(np.float32)
-    changes -= amounts.astype(np.float32) @ coupling
+    coupling = amounts.T @ changes / len(faces)
+    changes -= amounts @ coupling
     modes, mode_variances = _principal_axes(changes, _APPEARANCE_MODES)
     left = np.square(changes).sum(axis=1).mean() - mode_variances.sum()
     mean = textures.mean(axis=0)
     return TrackingModel(
-        reference=as_pairs(reference).astype(np.float32),
-        triangles=triangles,
-        pixels=pixels,
-        shape_modes=(axes * np.sqrt(variances)[:, None]).reshape(len(axes), -1, 2).astype("f4"),
+        canvas=canvas,
+        shape_modes=(axes * np.sqrt(variances)[:, None]).reshape(len(axes), -1, 2),
         mean_texture=mean / mean.std(),
         coupling=coupling,
-        appearance_modes=modes.astype(np.float32),
-        appearance_variances=mode_variances.astype(np.float32),
-        noise_variance=max(float(left) / len(pixels), 0.01),
+        appearance_modes=modes,
+        appearance_variances=mode_variances,
+        noise_variance=max(float(left) / len(mean), 0.01),
     )
 
 
@@ -90,29 +102,47 @@ def _align(meshes: Sequence[np.ndarray]) -> np.ndarray:
     return shapes
 
 
-def _triangulate(reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    delaunay = scipy.spatial.Delaunay(as_pairs(reference))
-    reach = int(np.abs(reference).max() / PIXEL) + 1
+def _canvas(
+    reference: np.ndarray, spacing: float, wanted: Callable[..., np.ndarray | np.bool]
+) -> Canvas:
+    """The pixels inside the mesh for which `wanted(x, y)` holds."""
+    pairs = as_pairs(reference).astype(np.float32)
+    delaunay = scipy.spatial.Delaunay(pairs)
+    reach = int(np.abs(pairs).max() / spacing) + 1
     grid = np.mgrid[-reach:reach, -reach:reach].reshape(2, -1).T[:, ::-1]
-    owners = delaunay.find_simplex(grid * PIXEL)
-    pixels = np.c_[grid, owners][np.argsort(owners, kind="stable")]
-    return delaunay.simplices.astype(np.int16), pixels[pixels[:, 2] >= 0].astype(np.int16)
+    centres = (grid + 0.5) * spacing
+    owners = delaunay.find_simplex(centres)
+    pixels = np.c_[grid, owners][(owners >= 0) & wanted(*centres.T)].astype(np.int16)
+    by_triangle = pixels[np.argsort(pixels[:, 2], kind="stable")]
+    return Canvas(pairs, delaunay.simplices.astype(np.int16), by_triangle, spacing)
 
 
 def _mouths(
-    faces: Sequence[LabelledFace], tracking: TrackingModel
-) -> tuple[np.ndarray, np.ndarray]:
-    reference = as_points(tracking.reference)
-    mouths = [measure_mouth(f.patch, f.mesh, procrustes(reference, f.mesh)) for f in faces]
-    return np.array([m.shape for m in mouths]), np.array([m.texture for m in mouths])
+    faces: Sequence[LabelledFace], canvas: Canvas
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Shapes, textures and contrasts, a row a face."""
+    warp = PiecewiseAffineWarp(canvas)
+    poses = [procrustes(warp.reference, face.mesh) for face in faces]
+    shapes = np.array([pose.remove(face.mesh) for pose, face in zip(poses, faces, strict=True)])
+    views = zip(
+        (face.patch for face in faces), poses, shapes, _own_mean(shapes, faces), strict=True
+    )
+    mouths = [measure_mouth(warp, *view) for view in views]
+    return (
+        np.array([mouth.shape for mouth in mouths]),
+        np.array([mouth.texture for mouth in mouths]),
+        np.array([[mouth.contrast] for mouth in mouths], np.float32),
+    )
+
+
+def _own_mean(rows: np.ndarray, faces: Sequence[LabelledFace]) -> np.ndarray:
+    """For each face, the mean of its speaker's rows."""
+    names, speakers = np.unique([face.speaker for face in faces], return_inverse=True)
+    return np.array([rows[speakers == index].mean(axis=0) for index in range(len(names))])[speakers]
 
 
 def _about_own_mean(rows: np.ndarray, faces: Sequence[LabelledFace]) -> np.ndarray:
-    speakers = np.array([face.speaker for face in faces])
-    centred = rows.copy()
-    for speaker in np.unique(speakers):
-        centred[speakers == speaker] -= rows[speakers == speaker].mean(axis=0)
-    return centred
+    return rows - _own_mean(rows, faces)
 
 
 def _principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -120,14 +150,15 @@ def _principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
     covariance = (centred.T @ centred).astype(np.float64) / len(centred)
     size = len(covariance)
     variances, axes = scipy.linalg.eigh(covariance, subset_by_index=(size - count, size - 1))
-    return axes.T[::-1], np.maximum(variances[::-1], 1e-4 * variances[-1] + 1e-12)
+    floored = np.maximum(variances[::-1], 1e-4 * variances[-1] + 1e-12)
+    return np.ascontiguousarray(axes.T[::-1], np.float32), floored.astype(np.float32)
 
 
 def _feature_basis(centred: np.ndarray, count: int) -> np.ndarray:
     """Half-whitened, so that the faint and noisy axes stay small; mean variance 1."""
     axes, variances = _principal_axes(centred, count)
     gains = variances**-0.25 / np.sqrt(np.sqrt(variances).mean())
-    return (axes * gains[:, None]).astype(np.float32)
+    return axes * gains[:, None]
 
 
 def _known_mouths(

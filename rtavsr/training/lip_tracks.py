@@ -19,8 +19,9 @@ from rtavsr.vision.landmarks import as_points
 from rtavsr.vision.patch import face_box
 from rtavsr.vision.tracker import LipFrame, LipTracker
 
-_VERSION = 1  # of the tracker and the variations; raise it when their output changes
-_HEAD_ROOM = 0.6  # face units around the mesh in the crop that is varied
+_VERSION = 3  # of the tracker and the variations; raise it when their output changes
+_LEAD_IN_FRAMES, _LEAD_IN_STEP = 10, 0.25  # and seconds between them
+_HEAD_ROOM = 0.5  # face units around the mesh in the crop that is varied
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +64,13 @@ def track_clip(path: Path, face_model: FaceModel, variations: int) -> list[LipTr
 @functools.lru_cache(maxsize=4)
 def _digest(face_model: FaceModel) -> str:
     digest = hashlib.sha256()
-    for part in dataclasses.astuple(face_model):
-        for value in part:
-            digest.update(np.asarray(value).tobytes())
+    waiting = list(dataclasses.astuple(face_model))
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, tuple):
+            waiting += part
+        else:
+            digest.update(np.asarray(part).tobytes())
     return digest.hexdigest()
 
 
@@ -93,5 +98,19 @@ def _track_varied(
 ) -> list[LipFrame]:
     variation = PictureVariation(rng, crops[0].image.shape, mirror)
     tracker = LipTracker(face_model)
+    lead_in = _lead_in(len(crops), rng)
+    for count, index in enumerate(lead_in, -len(lead_in)):
+        image = variation.apply(crops[index].image, count)
+        tracker.track(image, crops[0].time + (count + 1) * _LEAD_IN_STEP - 0.04)
     lips = (tracker.track(variation.apply(c.image, i), c.time) for i, c in enumerate(crops))
     return [lip for lip in lips if lip]
+
+
+def _lead_in(frames: int, rng: np.random.Generator) -> list[int]:
+    """Frames to show first, so that the running means start as they would in a live run."""
+    past = rng.choice(["none", "rest", "talk"])
+    if past == "none":
+        return []
+    # Backwards, so that the head is where the clip begins. A clip's first frames are at rest.
+    reach = frames * (0.1 if past == "rest" else rng.uniform(0.5, 1))
+    return np.linspace(max(reach - 1, 0), 0, _LEAD_IN_FRAMES).astype(int).tolist()

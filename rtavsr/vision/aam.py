@@ -9,30 +9,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtavsr.vision import aam_kernels
+from rtavsr.vision import kernels
 from rtavsr.vision.face_model import TrackingModel
-from rtavsr.vision.landmarks import Pose, as_points, procrustes
+from rtavsr.vision.landmarks import NOSE_TIP, Pose, as_points, procrustes
 from rtavsr.vision.patch import Patch
-from rtavsr.vision.warp import PiecewiseAffineWarp, grey_of
+from rtavsr.vision.warp import PiecewiseAffineWarp
 
 _CONVERGED = 0.004  # face units: the RMS motion of the points in an iteration
 _PRIOR_WEIGHT = 10.0  # neighbouring pixels' errors are far from independent
 _MEMORY = 20  # labelled frames that the face's mean rests on, at most
+_SETTLED = 4  # after so many labelled frames, the gradients are renewed at every so many
 _STORED_MEAN_WEIGHT = 0.5  # in labelled frames; it steadies the gradients of a new face
+
+
+class Start(NamedTuple):
+    pose: Pose
+    amounts: np.ndarray  # [shape modes], in standard deviations from this face's mean
 
 
 class Fit(NamedTuple):
     pose: Pose
-    amounts: np.ndarray  # [shape modes], in standard deviations from this face's mean
+    amounts: np.ndarray
+    shape: np.ndarray  # complex [points], face units
     mesh: np.ndarray  # complex [points], frame pixels
     error: float  # the share of the texture's variance that the model leaves unexplained
 
 
-class Aam:
+class _Aam:
     """All that follows from the stored model alone."""
 
     def __init__(self, model: TrackingModel) -> None:
-        self.warp = PiecewiseAffineWarp(as_points(model.reference), model.triangles, model.pixels)
+        self.warp = PiecewiseAffineWarp(model.canvas)
         self.shape_modes = as_points(model.shape_modes)
         self.mean_texture = model.mean_texture.astype(np.float32)
         self.coupling = model.coupling.astype(np.float32)
@@ -52,26 +59,36 @@ class Aam:
 
 
 @functools.lru_cache(maxsize=4)
-def prepare(model: TrackingModel) -> Aam:
-    return Aam(model)
+def _prepare(model: TrackingModel) -> _Aam:
+    return _Aam(model)
 
 
 class FaceFitter:
     """Fits one person's face. It must `learn` once before it can `fit`."""
 
     def __init__(self, model: TrackingModel) -> None:
-        self._aam = prepare(model)
+        self._aam = _prepare(model)
         self.lessons = 0
-        self.base = as_points(model.reference).copy()
+        self._base = self._aam.warp.reference.copy()
         self._template = self._aam.mean_texture.copy()
 
     def learn(self, patch: Patch, mesh: np.ndarray) -> None:
         """Move this face's mean shape and texture towards a labelled frame."""
         self.lessons += 1
         rate = 1 / min(self.lessons, _MEMORY)
-        self.base += rate * (procrustes(self.base, mesh).remove(mesh) - self.base)
-        self._template += rate * (self._aam.warp.texture(patch, mesh) - self._template)
-        self._precompute()
+        self._base += rate * (procrustes(self._base, mesh).remove(mesh) - self._base)
+        texture = kernels.face_texture(patch.grey, patch.locate(mesh), self._aam.warp.layout)
+        self._template += rate * (texture - self._template)
+        if self.lessons < _SETTLED or self.lessons % _SETTLED == 0:
+            self._precompute()
+
+    def eye_match(self, patch: Patch, mesh: np.ndarray) -> float:
+        """How like this face the one under `mesh` is, above the nose's tip: a correlation."""
+        warp = self._aam.warp
+        texture = kernels.face_texture(patch.grey, patch.locate(mesh), warp.layout)
+        upper = warp.positions.imag < warp.reference[NOSE_TIP].imag
+        seen, own = (values[upper] - values[upper].mean() for values in (texture, self._template))
+        return float(seen @ own / (np.linalg.norm(seen) * np.linalg.norm(own) + 1e-9))
 
     def _precompute(self) -> None:
         aam = self._aam
@@ -94,26 +111,22 @@ class FaceFitter:
         self._solver = inverse.astype(np.float32) @ weighted
         self._pull = inverse[:, 4:] * aam.prior
 
-    def describe(self, mesh: np.ndarray) -> Fit:
-        """The model's nearest mesh to a labelled one, as a start for `fit`."""
-        pose = procrustes(self.base, mesh)
-        amounts = (self._aam.to_amounts @ (pose.remove(mesh) - self.base)).real.copy()
-        shape = aam_kernels.deform(self.base, self._aam.shape_modes, amounts)
-        return Fit(pose, amounts, pose.place(shape), 0.0)
+    def describe(self, mesh: np.ndarray) -> Start:
+        """The parameters that come nearest to a labelled mesh."""
+        pose = procrustes(self._base, mesh)
+        return Start(pose, (self._aam.to_amounts @ (pose.remove(mesh) - self._base)).real)
 
-    def fit(self, patch: Patch, start: Fit, iterations: int) -> Fit:
+    def fit(self, patch: Patch, start: Start | Fit, iterations: int) -> Fit:
         aam, amounts = self._aam, start.amounts.copy()
-        scale, shift, shape, error = aam_kernels.align(
-            grey_of(patch),
+        scale, shift, shape, error = kernels.align(
+            patch.grey,
             start.pose.scale / patch.step,
             (start.pose.shift - patch.origin) / patch.step,
             amounts,
             iterations,
-            self.base,
+            self._base,
             aam.shape_modes,
-            aam.warp.triangles,
-            aam.warp.starts,
-            aam.warp.weights,
+            aam.warp.layout,
             self._template,
             aam.coupling,
             self._solver,
@@ -122,4 +135,4 @@ class FaceFitter:
             _CONVERGED,
         )
         pose = Pose(scale * patch.step, shift * patch.step + patch.origin)
-        return Fit(pose, amounts, pose.place(shape), error)
+        return Fit(pose, amounts, shape, pose.place(shape), error)

@@ -6,12 +6,20 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
+class Canvas:
+    """A mesh, and the grid of pixels on it that textures are warped to."""
+
+    reference: np.ndarray  # [points, 2]
+    triangles: np.ndarray  # [triangles, 3] int16
+    pixels: np.ndarray  # [pixels, 3] int16: column, row and triangle; sorted by triangle
+    spacing: float  # between pixels
+
+
+@dataclass(frozen=True, eq=False)
 class TrackingModel:
     """An active appearance model of how one face varies about its own mean."""
 
-    reference: np.ndarray  # [points, 2] the mesh on which textures are laid out
-    triangles: np.ndarray  # [triangles, 3] int
-    pixels: np.ndarray  # [pixels, 3] int16: the column, row and triangle of each texture pixel
+    canvas: Canvas
     shape_modes: np.ndarray  # [shape modes, points, 2], each one standard deviation long
     mean_texture: np.ndarray  # [pixels], of zero mean and unit variance
     coupling: np.ndarray  # [shape modes, pixels] the texture that comes with each mode, as teeth do
@@ -24,6 +32,8 @@ class TrackingModel:
 class MouthModel:
     """Projections from the mouth, less the speaker's mean, to features."""
 
+    canvas: Canvas  # of one half of the lower face
+    mean_texture: np.ndarray  # [texture values]
     shape_basis: np.ndarray  # [shape features, shape values]
     appearance_basis: np.ndarray  # [appearance features, texture values]
 

@@ -21,15 +21,13 @@ _SAME_FACE_OVERLAP = 0.3  # intersection over union
 _EYE_CORNERS = 33, 263
 
 # The mesh points that the network's second, finer output replaces: four rings around the mouth.
-_REFINED_LIPS = np.array(
-    """
+_LIP_RINGS = """
     61 146 91 181 84 17 314 405 321 375 291 185 40 39 37 0 267 269 270 409
     78 95 88 178 87 14 317 402 318 324 308 191 80 81 82 13 312 311 310 415
     76 77 90 180 85 16 315 404 320 307 306 184 74 73 72 11 302 303 304 408
     62 96 89 179 86 15 316 403 319 325 292 183 42 41 38 12 268 271 272 407
-    """.split(),
-    dtype=int,
-)
+"""
+_REFINED_LIPS = np.array(_LIP_RINGS.split(), dtype=int)
 # The detector predicts offsets from the cells of two grids, with 2 and 6 predictions a cell.
 _ANCHORS = np.concatenate(
     [

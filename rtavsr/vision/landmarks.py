@@ -25,7 +25,8 @@ NETWORK_POINTS = np.array(_LIPS + _OTHERS)  # the network's number for each of o
 # The rest index our own points.
 OUTER_LIPS, LIPS = slice(0, 20), slice(0, 40)
 LEFT_CORNER, RIGHT_CORNER = 0, 10
-INNER_LOWER, INNER_UPPER = slice(21, 30), slice(39, 30, -1)  # both from left to right
+LOWER_LIP = np.r_[1:10, 21:30]  # its outer edge, then its inner, between the corners
+_LOWER_MIDDLE, _UPPER_MIDDLE = 25, 35  # of the inner edges
 LEFT_EYE, RIGHT_EYE, NOSE_TIP, CHIN = (40 + _OTHERS.index(point) for point in (33, 263, 4, 152))
 RIGID = np.flatnonzero(np.isin(NETWORK_POINTS, [*np.ravel(_RIGID_PAIRS), *_RIGID_MIDDLE]))
 
@@ -74,3 +75,8 @@ def mouth_width(mesh: np.ndarray) -> float:
 def lip_distance(mesh: np.ndarray, reference: np.ndarray) -> float:
     """The mean distance between two meshes' lip points, in the reference's mouth widths."""
     return float(np.abs(mesh[LIPS] - reference[LIPS]).mean()) / mouth_width(reference)
+
+
+def lip_opening(shape: np.ndarray) -> float:
+    """The gap between the middles of an upright shape's lips, in mouth widths."""
+    return max(float((shape[_LOWER_MIDDLE] - shape[_UPPER_MIDDLE]).imag), 0) / mouth_width(shape)

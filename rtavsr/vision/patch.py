@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from rtavsr.jit import kernel
 from rtavsr.vision.landmarks import LEFT_EYE, RIGHT_EYE
 
 _MOST_PIXELS = 80  # a face unit, after shrinking
@@ -59,11 +60,14 @@ class Box(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """Frame point z is at (z - origin) / step."""
+    grey: np.ndarray  # [height, width] uint8
+    redness: np.ndarray  # the same: 128 + red - green
+    origin: complex  # where in the frame the first pixel is
+    step: float  # frame pixels a pixel
 
-    colour: np.ndarray  # [height, width, 3] uint8, BGR
-    origin: complex
-    step: float
+    def locate(self, points: np.ndarray) -> np.ndarray:
+        """Frame pixels to patch pixels."""
+        return (points - self.origin) / self.step
 
 
 def face_size(mesh: np.ndarray) -> float:
@@ -82,4 +86,40 @@ def face_box(image: np.ndarray, mesh: np.ndarray, margin: float = _MARGIN) -> Bo
 def cut_patch(image: np.ndarray, box: Box, size: float) -> Patch:
     """The box's pixels, smoothed for a face of `size` frame pixels a unit."""
     sigma = math.sqrt(max((_BLUR * size / box.factor) ** 2 - _PIXEL_BLUR**2, 0.01))
-    return Patch(cv2.GaussianBlur(box.cut(image), (5, 5), sigma), box.origin, float(box.factor))
+    near, far = math.exp(-0.5 / sigma**2), math.exp(-2 / sigma**2)
+    taps = np.array([1, near, far], np.float32) / np.float32(1 + 2 * near + 2 * far)
+    grey, redness = _planes(np.array(box.cut(image), order="C"), taps)
+    return Patch(grey, redness, box.origin, float(box.factor))
+
+
+@kernel
+def _planes(colour: np.ndarray, taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    height, width, _ = colour.shape
+    flat = colour.ravel()
+    grey, redness = np.empty(height * width, np.float32), np.empty(height * width, np.float32)
+    for i in range(height * width):
+        b, g, r = np.float32(flat[3 * i]), np.float32(flat[3 * i + 1]), np.float32(flat[3 * i + 2])
+        grey[i] = np.float32(0.114) * b + np.float32(0.587) * g + np.float32(0.299) * r
+        redness[i] = min(max(np.float32(128) + r - g, np.float32(0)), np.float32(255))
+    return _blur(grey.reshape(height, width), taps), _blur(redness.reshape(height, width), taps)
+
+
+@kernel
+def _blur(plane: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Five symmetric taps each way, to uint8; several times faster than OpenCV's at this size."""
+    height, width = plane.shape
+    own, near, far = taps[0], taps[1], taps[2]
+    blurred, row = np.empty((height, width), np.uint8), np.empty(width + 4, np.float32)
+    for y in range(height):
+        a, b, c = plane[max(y - 2, 0)], plane[max(y - 1, 0)], plane[y]
+        d, e = plane[min(y + 1, height - 1)], plane[min(y + 2, height - 1)]
+        for x in range(width):
+            row[x + 2] = own * c[x] + near * (b[x] + d[x]) + far * (a[x] + e[x])
+        row[0] = row[1] = row[2]
+        row[width + 2] = row[width + 3] = row[width + 1]
+        for x in range(width):
+            value = (
+                own * row[x + 2] + near * (row[x + 1] + row[x + 3]) + far * (row[x] + row[x + 4])
+            )
+            blurred[y, x] = np.int32(value + np.float32(0.5))
+    return blurred

@@ -5,20 +5,17 @@ import math
 import cv2
 import numpy as np
 
-_DARKEST = 6.0  # grey levels of contrast; less is a lens cap, a finger or an unlit room
+_DARKEST = (
+    4.0  # the green channel's standard deviation; less is a lens cap, a finger or an unlit room
+)
 _FREEZE_SECONDS = 0.3  # longer than any repeat that frame-rate conversion makes
 _LEAST_CHANGE = 0.02  # mean grey levels between frames; sensor noise alone is far more
 _CHANGES_TO_THAW = 3  # a frozen stream's key frames differ a little too
 
 
-def contrast(image: np.ndarray) -> float:
-    """The standard deviation of the green channel, from a sparse grid."""
-    sample = cv2.resize(image, (16, 16), interpolation=cv2.INTER_NEAREST)
-    return float(cv2.meanStdDev(sample)[1][1, 0])
-
-
 def is_dark(image: np.ndarray) -> bool:
-    return contrast(image) < _DARKEST
+    sample = cv2.resize(image, (16, 16), interpolation=cv2.INTER_NEAREST)
+    return bool(cv2.meanStdDev(sample)[1][1, 0] < _DARKEST)
 
 
 class FreezeWatch:

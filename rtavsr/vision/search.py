@@ -6,7 +6,7 @@ from rtavsr.vision.face_networks import Landmarks, Window, detect_face, find_lan
 
 _EAGER_SECONDS = 0.6  # of trying often
 _EAGER_INTERVAL, _LONGEST_INTERVAL = 0.035, 1.2  # seconds
-_LOYAL_SECONDS = 1.0  # of looking only where the last face was, so as not to take a bystander's
+_LOYAL_SECONDS = 0.9  # of looking only where the last face was, so as not to take a bystander's
 _ZOOM = 0.56  # of the long side; the detector misses faces under a tenth of its window
 
 

@@ -1,27 +1,24 @@
-"""The AAM's inner loops: the piecewise-affine warp and the inverse-compositional iteration."""
+"""The inner loops: the piecewise-affine warp and the inverse-compositional iteration.
+
+A `layout` is (triangles, starts, weights). Triangle t holds a texture's pixels starts[t] to
+starts[t + 1], and `weights` [2, pixels] places each along the two edges from its first corner.
+"""
 
 import numpy as np
 
 from rtavsr.jit import kernel
 
+Layout = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+_REDNESS_WEIGHT = 0.35  # codecs keep colour poorly
+
 
 @kernel
-def warp(
-    grey: np.ndarray,
-    mesh: np.ndarray,
-    triangles: np.ndarray,
-    starts: np.ndarray,
-    weights: np.ndarray,
-    texture: np.ndarray,
-) -> None:
-    """Fill `texture` from under `mesh`, normalised to zero mean and unit variance.
-
-    Triangle t holds pixels starts[t] to starts[t + 1]. `weights` [2, pixels] places each along
-    the triangle's two edges from its first corner.
-    """
-    height, width = grey.shape
-    flat, stride = grey.ravel(), np.uint32(width)
-    xs, ys = np.empty_like(texture), np.empty_like(texture)
+def _sample(plane: np.ndarray, mesh: np.ndarray, layout: Layout) -> np.ndarray:
+    """The pixels under `mesh`, interpolated. In three passes, so that the first two vectorise."""
+    triangles, starts, weights = layout
+    count = weights.shape[1]
+    xs, ys = np.empty(count, np.float32), np.empty(count, np.float32)
     for t in range(len(triangles)):
         corner = np.complex64(mesh[triangles[t, 0]])
         first = np.complex64(mesh[triangles[t, 1]]) - corner
@@ -29,35 +26,65 @@ def warp(
         for i in range(np.uint32(starts[t]), np.uint32(starts[t + 1])):
             xs[i] = corner.real + weights[0, i] * first.real + weights[1, i] * second.real
             ys[i] = corner.imag + weights[0, i] * first.imag + weights[1, i] * second.imag
+    height, width = plane.shape
     zero, right, bottom = np.float32(0), np.float32(width - 1.01), np.float32(height - 1.01)
-    cells = np.empty(len(texture), np.uint32)
-    for i in range(len(texture)):
+    cells = np.empty(count, np.uint32)
+    for i in range(count):
         # Written so that a NaN, too, lands inside the picture.
         x = min(xs[i], right) if xs[i] > zero else zero
         y = min(ys[i], bottom) if ys[i] > zero else zero
         column, row = np.int32(x), np.int32(y)
         xs[i], ys[i] = x - np.float32(column), y - np.float32(row)
         cells[i] = row * width + column
-    for i in range(len(texture)):
+    flat, stride, one = plane.ravel(), np.uint32(width), np.uint32(1)
+    values = np.empty(count, np.float32)
+    for i in range(count):
         above, below = cells[i], cells[i] + stride
-        a, b = np.float32(flat[above]), np.float32(flat[above + np.uint32(1)])
-        c, d = np.float32(flat[below]), np.float32(flat[below + np.uint32(1)])
+        a, b = np.float32(flat[above]), np.float32(flat[above + one])
+        c, d = np.float32(flat[below]), np.float32(flat[below + one])
         top = a + xs[i] * (b - a)
-        texture[i] = top + ys[i] * (c + xs[i] * (d - c) - top)
-    _standardise(texture)
+        values[i] = top + ys[i] * (c + xs[i] * (d - c) - top)
+    return values
 
 
 @kernel
-def _standardise(values: np.ndarray) -> None:
+def _centre(values: np.ndarray) -> float:
+    """Subtract the mean, and return it."""
     total = np.float32(0)
     for i in range(len(values)):
         total += values[i]
     mean = total / np.float32(len(values))
     for i in range(len(values)):
         values[i] -= mean
-    gain = np.float32(1 / np.sqrt(_dot(values, values) / len(values) + 0.25))
-    for i in range(len(values)):
-        values[i] *= gain
+    return float(mean)
+
+
+@kernel
+def face_texture(grey: np.ndarray, mesh: np.ndarray, layout: Layout) -> np.ndarray:
+    """With zero mean and unit variance."""
+    texture = _sample(grey, mesh, layout)
+    _centre(texture)
+    texture *= np.float32(1 / np.sqrt(_dot(texture, texture) / len(texture) + 0.25))
+    return texture
+
+
+@kernel
+def mouth_texture(
+    grey: np.ndarray, redness: np.ndarray, mesh: np.ndarray, twins: np.ndarray, layout: Layout
+) -> tuple[np.ndarray, float, float]:
+    """Brightness then redness, the two sides averaged, in units of the mean brightness.
+
+    Also returns that mean, in grey levels, and the brightness's standard deviation, in its units.
+    """
+    mirrored = mesh[twins]
+    bright = _sample(grey, mesh, layout) + _sample(grey, mirrored, layout)
+    red = _sample(redness, mesh, layout) + _sample(redness, mirrored, layout)
+    level = _centre(bright) + 1
+    _centre(red)
+    red *= np.float32(_REDNESS_WEIGHT)
+    texture = np.concatenate((bright, red))
+    texture *= np.float32(1 / level)
+    return texture, level / 2, np.sqrt(_dot(bright, bright) / len(bright) + 1) / level
 
 
 @kernel
@@ -69,7 +96,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @kernel
-def deform(base: np.ndarray, modes: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+def _deform(base: np.ndarray, modes: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     shape = base.copy()
     for k in range(len(modes)):
         for i in range(len(shape)):
@@ -86,9 +113,7 @@ def align(
     iterations: int,
     base: np.ndarray,
     modes: np.ndarray,
-    triangles: np.ndarray,
-    starts: np.ndarray,
-    weights: np.ndarray,
+    layout: Layout,
     template: np.ndarray,
     coupling: np.ndarray,
     solver: np.ndarray,
@@ -101,12 +126,11 @@ def align(
     `solver` [4 + modes, pixels] maps an error image to the incremental warp: scale, roll, x, y,
     then the modes. `pull` [4 + modes, modes] is the shape prior's part of that step.
     """
-    error = np.empty_like(template)
     step = np.empty(len(solver))
-    shape = deform(base, modes, amounts)
+    shape = _deform(base, modes, amounts)
     for _ in range(max(iterations, 1)):
         # The error image: the frame warped back on to the reference mesh, less the model.
-        warp(grey, shape * scale + shift, triangles, starts, weights, error)
+        error = face_texture(grey, shape * scale + shift, layout)
         error -= template
         for k in range(len(modes)):
             amount = np.float32(amounts[k])
@@ -122,7 +146,7 @@ def align(
         scale /= growth
         shift -= scale * slide
         amounts -= step[4:]
-        previous, shape = shape, deform(base, modes, amounts)
+        previous, shape = shape, _deform(base, modes, amounts)
         moved = 0.0
         for i in range(len(shape)):
             motion = shape[i] - slide - previous[i] * growth
