@@ -1,0 +1,148 @@
+"""`rtavsr serve`: the daemon with its page and its network protocols."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from rtavsr.cli import live_options, options
+from rtavsr.cli.printing import EventPrinter
+from rtavsr.events import Event, Status
+
+if TYPE_CHECKING:
+    from rtavsr.daemon.server.server import Ports
+
+
+@click.command("serve")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The web port's address. Any but loopback needs a token.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=2700,
+    show_default=True,
+    help="For the page, the events and Vosk clients. 0 takes a free one.",
+)
+@click.option(
+    "--token",
+    envvar="RTAVSR_TOKEN",
+    show_envvar=True,
+    help="Require this on the web port. Prefer the variable: other users can read options.",
+)
+@click.option(
+    "--allow-origin",
+    "origins",
+    metavar="URL",
+    multiple=True,
+    help="A web site that may read the events and be a Vosk client. May be repeated.",
+)
+@click.option(
+    "--wyoming",
+    metavar="tcp://HOST:PORT",
+    help="Also speak Wyoming here, for Home Assistant. It has no authentication.",
+)
+@click.option("--wyoming-camera", is_flag=True, help="Pair Wyoming audio with the camera.")
+@click.option(
+    "--wyoming-language",
+    metavar="CODE",
+    default="en",
+    show_default=True,
+    help="The language that the model is offered as.",
+)
+@options.model_option
+@options.grammar_option
+@options.threshold_option
+@live_options.mic_option
+@click.option("--no-mic", is_flag=True, help="Open no microphone.")
+@live_options.camera_option
+@live_options.no_camera_option
+@live_options.profile_option
+def command(
+    host: str,
+    port: int,
+    token: str | None,
+    origins: tuple[str, ...],
+    wyoming: str | None,
+    wyoming_camera: bool,
+    wyoming_language: str,
+    model: Path | None,
+    grammar: str | None,
+    threshold: float,
+    mic: str | None,
+    no_mic: bool,
+    camera: str | None,
+    no_camera: bool,
+    profile: str,
+) -> None:
+    """Listen, with a live page and Vosk and Wyoming servers."""
+    from rtavsr.daemon.budget import load_budget
+    from rtavsr.daemon.live import LiveSession, stopped_by_signals
+    from rtavsr.daemon.server.clients import Engine
+    from rtavsr.daemon.server.server import Ports, Server, Settings
+    from rtavsr.model.file import load_model
+    from rtavsr.recognizer import Recognizer, Streams, warm_up
+
+    live_options.check_camera_options(camera, no_camera)
+    if mic is not None and no_mic:
+        raise click.UsageError("--mic and --no-mic exclude each other")
+    budget = load_budget(profile)
+    use_camera = not no_camera and budget.effort.video_rate > 0
+    if wyoming_camera and not (wyoming and use_camera):
+        raise click.UsageError("--wyoming-camera needs --wyoming and a camera")
+
+    ports = Ports(
+        Settings(
+            host=host,
+            port=port,
+            token=token,
+            origins=origins,
+            wyoming=wyoming,
+            wyoming_camera=wyoming_camera,
+            wyoming_language=wyoming_language,
+            microphone=not no_mic,
+            camera=use_camera,
+        )
+    )
+    loaded = load_model(model)
+    streams: Streams = "audio"
+    if use_camera and loaded.video is not None:
+        streams = "video" if no_mic else "av"
+    live = Recognizer(loaded, grammar, streams=streams, threshold=threshold)
+    warm_up(loaded, streams)
+    session = LiveSession(
+        live,
+        microphone=mic,
+        camera=camera,
+        use_microphone=not no_mic,
+        use_camera=use_camera,
+        budget=budget,
+    )
+    engine = Engine(loaded, live.grammar, threshold, budget.effort)
+    printer = EventPrinter(as_json=False)
+
+    with stopped_by_signals(session), Server(ports, engine, live, session.now) as server:
+
+        def on_event(event: Event) -> None:
+            server.feed.on_event(event)
+            if isinstance(event, Status):  # no words: a service's output ends up in a journal
+                printer.remark(event.message)
+
+        _announce(ports)
+        session.run(on_event, server.feed.on_signal)
+
+
+def _announce(ports: "Ports") -> None:
+    query = "?token=TOKEN" if ports.settings.token else ""
+    lines = [
+        f"page     http://{ports.web_address}/{query}",
+        f"events   ws://{ports.web_address}/events{query}",
+        f"Vosk     ws://{ports.web_address}/{query}",
+    ]
+    if address := ports.wyoming_address:
+        caution = "" if address.is_loopback else "  (open to everyone who can reach it)"
+        lines.append(f"Wyoming  tcp://{address}{caution}")
+    click.echo("\n".join(lines), err=True)

@@ -1,0 +1,1 @@
+"""`rtavsr serve`: the page, the event stream, and the Vosk and Wyoming protocols."""

@@ -1,0 +1,76 @@
+"""Who may use the web port."""
+
+import hmac
+import ipaddress
+import re
+from collections.abc import Iterable
+
+from aiohttp import web
+
+from rtavsr.daemon.server.listening import Address
+from rtavsr.errors import RtavsrError
+
+_TOKEN = re.compile(r"[A-Za-z0-9._~-]{16,256}")  # the same in a URL as in a header
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s*?#@]+")
+_HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:]+)\]|(?P<name>[a-z0-9.-]+))(?::\d+)?")
+_MAKE_ONE = "python3 -c 'import secrets; print(secrets.token_urlsafe())' makes one"
+
+
+class Guard:
+    """There are no cookies: a browser would send them to every other port of the host too."""
+
+    def __init__(self, address: Address, token: str | None, origins: Iterable[str] = ()) -> None:
+        if token is None and not address.is_loopback:
+            raise RtavsrError(
+                f"other machines can reach {address.ip}, so it needs a token in RTAVSR_TOKEN "
+                f"or --token; {_MAKE_ONE}"
+            )
+        if token is not None and not _TOKEN.fullmatch(token):
+            raise RtavsrError(f"a token is 16 to 256 letters, digits or - . _ ~; {_MAKE_ONE}")
+        self._token = token
+        self._origins = frozenset(map(_plain_origin, origins))
+
+    def check(self, request: web.BaseRequest, *, own_page_only: bool) -> None:
+        """Raise the HTTP error that refuses the request, if it is to be refused."""
+        host = request.headers.get("Host", "").lower()
+        # A site that points its own name at this machine (DNS rebinding) passes for same-origin.
+        # It cannot hide that name, and does not know the token.
+        if self._token is None and not _names_loopback(host):
+            raise web.HTTPForbidden(text="without a token, connect to localhost or 127.0.0.1")
+        if self._token is not None and not _has_token(request, self._token):
+            raise web.HTTPUnauthorized(
+                text="add ?token=... to the address, or send Authorization: Bearer ...",
+                headers={"WWW-Authenticate": "Bearer"},
+            )
+        # Browsers always name the page behind a WebSocket. Other programs need not.
+        origin = request.headers.get("Origin")
+        if origin is None or origin.lower() in (f"http://{host}", f"https://{host}"):
+            return
+        if own_page_only or origin.lower() not in self._origins:
+            raise web.HTTPForbidden(text="this web site is not allowed; see --allow-origin")
+
+
+def _plain_origin(written: str) -> str:
+    """As a browser sends it."""
+    origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", written.lower().rstrip("/"))
+    if not _ORIGIN.fullmatch(origin):
+        raise RtavsrError(
+            f"--allow-origin takes one site, such as http://localhost:8080, not {written!r}"
+        )
+    return origin
+
+
+def _names_loopback(host: str) -> bool:
+    """On any port, as a tunnel may change it."""
+    match = _HOST.fullmatch(host)
+    name = (match["six"] or match["name"]) if match else ""
+    try:
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def _has_token(request: web.BaseRequest, token: str) -> bool:
+    scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+    offered = credentials if scheme.lower() == "bearer" else request.query.get("token", "")
+    return offered.isascii() and hmac.compare_digest(offered, token)

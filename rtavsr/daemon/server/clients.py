@@ -1,0 +1,140 @@
+"""Recognition for network clients, kept away from the event loop and the live session."""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtavsr.capture.signals import VideoFrame
+from rtavsr.daemon.server import limits
+from rtavsr.daemon.server.feed import Feed, joined
+from rtavsr.daemon.server.pairing import Pairing
+from rtavsr.decoding.grammar import Grammar
+from rtavsr.effort import Effort
+from rtavsr.events import Event, Final, Partial, Rejected, Status
+from rtavsr.model.model import Model
+from rtavsr.recognizer import Recognizer, Streams
+
+TURN_SECONDS = 0.1  # of one client's audio, before the next client's
+GRAMMAR_REST = 3  # times as long as a client's grammar took, before the next is compiled
+
+Result = Final | Rejected
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What each client's recogniser is made from."""
+
+    model: Model
+    grammar: Grammar
+    threshold: float
+    effort: Effort
+
+
+class Clients:
+    """Clients take turns on one thread, so that together they never use more than one core."""
+
+    def __init__(self, engine: Engine, feed: Feed) -> None:
+        self.engine, self.feed = engine, feed
+        self.quota = limits.Quota(limits.AUDIO_CLIENTS, "audio clients")
+        self._paired = limits.Quota(limits.PAIRED_CLIENTS, "clients paired with the camera")
+        self.worker = ThreadPoolExecutor(1, "clients")
+        self._compiling = asyncio.Lock()
+
+    @contextlib.contextmanager
+    def admit(self, source: str, paired: bool) -> Iterator["Stream"]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self.quota.held())
+            pairing = Pairing() if paired else None
+            if pairing:
+                stack.enter_context(self._paired.held())
+                stack.enter_context(joined(self.feed.frame_queues, pairing.frames))
+            yield Stream(self, source, pairing)
+
+    async def compile(self, work: Callable[[], None]) -> None:
+        """Compiling is Python and holds the GIL, so clients' grammars get a share of the time."""
+        await self._compiling.acquire()
+        began = time.monotonic()
+        try:
+            await asyncio.to_thread(work)
+        finally:
+            rest = GRAMMAR_REST * (time.monotonic() - began)
+            asyncio.get_running_loop().call_later(rest, self._compiling.release)
+
+
+class Stream:
+    """One client's audio. Its recogniser is built when it is first needed."""
+
+    def __init__(self, clients: Clients, source: str, pairing: Pairing | None) -> None:
+        self._clients, self._source, self._pairing = clients, source, pairing
+        self._recognizer: Recognizer | None = None
+        self._events: list[Event] = []  # filled by the worker, so a cancelled wait loses none
+        self._results: list[Result] = []
+        self.heard = 0.0  # s
+        self.partial = ""
+
+    async def use_grammar(self, make: Callable[[], Grammar]) -> None:
+        """From here on. What was said before is finished under the old one."""
+        await self.finish()
+        recognizer, self._recognizer = self._recognizer, None  # no flush may race the change
+
+        def change() -> None:
+            if recognizer:
+                recognizer.set_grammar(make())
+            self._recognizer = recognizer or self._build(make())
+
+        await self._clients.compile(change)
+
+    async def push(self, samples: np.ndarray, rate: int) -> None:
+        if self._pairing and len(samples):
+            self._pairing.note_arrival(self.heard + len(samples) / rate, self._clients.feed.now())
+        if self._recognizer is None:
+            self._recognizer = await asyncio.to_thread(self._build, self._clients.engine.grammar)
+        size = math.ceil(TURN_SECONDS * rate)
+        for start in range(0, len(samples), size):
+            piece = samples[start : start + size]
+            self.heard += len(piece) / rate
+            frames = self._pairing.frames_until(self.heard) if self._pairing else []
+            await self._take_turn(self._recognise, self._recognizer, piece, rate, frames)
+
+    async def finish(self) -> None:
+        if recognizer := self._recognizer:
+            await self._take_turn(lambda: self._events.extend(recognizer.finish()))
+        self.partial = ""
+
+    def take_results(self) -> list[Result]:
+        results, self._results = self._results, []
+        return results
+
+    def remark(self, code: str, message: str) -> None:
+        self._clients.feed.show(Status(self.heard, code, message), self._source)
+
+    def _build(self, grammar: Grammar) -> Recognizer:
+        engine = self._clients.engine
+        streams: Streams = "av" if self._pairing else "audio"
+        return Recognizer(
+            engine.model, grammar, streams=streams, threshold=engine.threshold, effort=engine.effort
+        )
+
+    def _recognise(
+        self, recognizer: Recognizer, samples: np.ndarray, rate: int, frames: list[VideoFrame]
+    ) -> None:
+        for frame in frames:
+            self._events += recognizer.push(frame)
+        self._events += recognizer.push_audio(samples, rate)
+
+    async def _take_turn(self, work: Callable[..., None], *arguments: object) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._clients.worker, work, *arguments)
+        for event in self._events:
+            if isinstance(event, Partial):
+                self.partial = event.text
+            elif isinstance(event, Result):
+                self.partial = ""
+                self._results.append(event)
+                self._clients.feed.show(event, self._source)
+        self._events.clear()

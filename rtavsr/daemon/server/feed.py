@@ -1,0 +1,78 @@
+"""What the live session hears and sees, handed from its thread to the server's."""
+
+import asyncio
+import contextlib
+import json
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from rtavsr.capture.signals import Signal, VideoFrame
+from rtavsr.daemon.server.channel import Channel
+from rtavsr.events import Event, Final, Rejected, Status, event_to_dict, event_to_json
+from rtavsr.recognizer import Recognizer, Snapshot
+
+LIVE = "live"  # the source that the daemon's own events name
+
+Member = TypeVar("Member")
+
+
+@contextlib.contextmanager
+def joined(members: list[Member], member: Member) -> Iterator[None]:
+    members.append(member)
+    try:
+        yield
+    finally:
+        members[:] = [other for other in members if other is not member]
+
+
+class Feed:
+    """`on_event` and `on_signal` are the session's callbacks, and never wait.
+
+    All else belongs to the event loop.
+    """
+
+    def __init__(
+        self, loop: asyncio.AbstractEventLoop, recognizer: Recognizer, now: Callable[[], float]
+    ) -> None:
+        self._loop, self._recognizer, self.now = loop, recognizer, now
+        self.subscribers: list[Channel] = []
+        self.pages: list[Channel] = []
+        self.frame_queues: list[deque[VideoFrame]] = []
+        self.statuses: dict[str, str] = {}  # the last on each subject, for a page that opens later
+        # Kept only while a page is open.
+        self.snapshot: Snapshot | None = None
+        self.sight: tuple[VideoFrame, Snapshot] | None = None
+
+    def on_event(self, event: Event) -> None:
+        self._loop.call_soon_threadsafe(self._publish, event, self.now())
+
+    def on_signal(self, signal: Signal) -> None:
+        if self.pages:
+            self.snapshot = self._recognizer.snapshot()
+            if isinstance(signal, VideoFrame):
+                self.sight = signal, self.snapshot
+        else:
+            self.snapshot = self.sight = None
+        if isinstance(signal, VideoFrame):
+            for frames in tuple(self.frame_queues):
+                frames.append(signal)
+
+    def show(self, event: Event, source: str) -> None:
+        """A client's event, for the pages alone: applications must not act on it."""
+        for page in self.pages:
+            page.send(event_to_json(event, source))
+
+    def _publish(self, event: Event, now: float) -> None:
+        fields = event_to_dict(event, LIVE)
+        text = json.dumps(fields)
+        for subscriber in self.subscribers:
+            subscriber.send(text)
+        if isinstance(event, Status):
+            subject = event.code.partition("_")[0]
+            self.statuses.pop(subject, None)
+            self.statuses[subject] = text
+        elif isinstance(event, Final | Rejected):
+            text = json.dumps(fields | {"latency": round(now - event.end, 3)})
+        for page in self.pages:
+            page.send(text)

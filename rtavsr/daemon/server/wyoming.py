@@ -1,0 +1,145 @@
+"""Speech to text over Wyoming, as Home Assistant uses it."""
+
+import asyncio
+import contextlib
+import json
+from importlib.metadata import version
+from typing import cast
+
+from wyoming.asr import Transcript
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
+from wyoming.event import Event, Eventable, async_read_event, async_write_event
+from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
+from wyoming.ping import Ping, Pong
+
+from rtavsr.daemon.server import limits
+from rtavsr.daemon.server.clients import Clients, Stream
+from rtavsr.daemon.server.pcm import PcmDecoder, PcmFormat
+from rtavsr.errors import RtavsrError
+from rtavsr.events import Final
+
+
+class WyomingService:
+    def __init__(self, clients: Clients, language: str, paired: bool) -> None:
+        self.clients, self.language, self.paired = clients, language, paired
+        self.quota = limits.Quota(limits.CONNECTIONS, "Wyoming connections")
+        self.info = _describe(language)
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        conversation = _Conversation(self, reader, writer)
+        try:
+            try:
+                with self.quota.held():
+                    await conversation.run()
+            except RtavsrError as error:
+                code = "busy" if isinstance(error, limits.Busy) else "bad-request"
+                await conversation.send(Error(str(error), code))
+        except (OSError, EOFError, asyncio.CancelledError):
+            pass  # gone, silent or not reading; or the server is stopping
+        finally:
+            writer.transport.abort()
+
+
+class _Conversation:
+    def __init__(
+        self, service: WyomingService, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._service, self._writer = service, writer
+        self._reader = cast(asyncio.StreamReader, _BoundedReader(reader))
+        self._utterance = contextlib.ExitStack()
+        self._stream: Stream | None = None
+        self._decoder: PcmDecoder | None = None
+
+    async def run(self) -> None:
+        try:
+            while event := await self._receive():
+                await self._handle(event)
+        except asyncio.CancelledError:
+            if self._stream:
+                await self._transcribe()
+            raise
+        finally:
+            self._forget_utterance()
+
+    async def send(self, message: Eventable) -> None:
+        async with asyncio.timeout(limits.CLOSING_SECONDS):
+            await async_write_event(message.event(), self._writer)
+
+    async def _receive(self) -> Event | None:
+        await asyncio.sleep(0)  # queued events come without a pause in which others could run
+        try:
+            async with asyncio.timeout(limits.IDLE_SECONDS):
+                event = await async_read_event(self._reader)
+            if event is None or isinstance(event.data or {}, dict):
+                return event
+        except (AttributeError, KeyError, TypeError, RecursionError):
+            pass  # the library takes any JSON to have an event's shape
+        raise RtavsrError("not a Wyoming event")
+
+    async def _handle(self, event: Event) -> None:
+        """Other events are dropped, as the protocol asks. `transcribe` has nothing to choose."""
+        data = event.data or {}
+        if Describe.is_type(event.type):
+            await self.send(self._service.info)
+        elif Ping.is_type(event.type):
+            text = data.get("text")
+            await self.send(Pong(text if isinstance(text, str) and text.isprintable() else None))
+        elif AudioStart.is_type(event.type):
+            self._forget_utterance()
+        elif AudioChunk.is_type(event.type):
+            format = PcmFormat(data.get("rate", 0), data.get("width", 0), data.get("channels", 0))
+            await self._hear(format, event.payload or b"")
+        elif AudioStop.is_type(event.type):
+            await self._transcribe()
+
+    async def _hear(self, format: PcmFormat, audio: bytes) -> None:
+        if self._stream is None or self._decoder is None:
+            admission = self._service.clients.admit("wyoming", self._service.paired)
+            self._stream = self._utterance.enter_context(admission)
+            self._decoder = PcmDecoder(format)
+        self._decoder.use(format)
+        samples, rate = self._decoder.decode(audio), self._decoder.format.rate
+        if self._stream.heard + len(samples) / rate > limits.UTTERANCE_SECONDS:
+            raise RtavsrError(f"over {limits.UTTERANCE_SECONDS} s of audio without audio-stop")
+        await self._stream.push(samples, rate)
+
+    async def _transcribe(self) -> None:
+        """Speech that was rejected gives an empty text, which Home Assistant reports as such."""
+        results = []
+        if self._stream:
+            await self._stream.finish()
+            results = self._stream.take_results()
+        self._forget_utterance()
+        text = " ".join(result.text for result in results if isinstance(result, Final))
+        await self.send(Transcript(text, language=self._service.language))
+
+    def _forget_utterance(self) -> None:
+        self._utterance.close()
+        self._stream = self._decoder = None
+
+
+class _BoundedReader:
+    """The library reads as many bytes as a header declares. This looks at the header first."""
+
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        self._reader = reader
+        self.readexactly = reader.readexactly
+
+    async def readline(self) -> bytes:
+        try:
+            line = await self._reader.readline()
+        except ValueError:
+            raise RtavsrError(f"a header is over {limits.TEXT_BYTES // 1024} KiB") from None
+        header = json.loads(line)  # the library takes a ValueError for the end of the connection
+        for part, most in (("data", limits.TEXT_BYTES), ("payload", limits.MESSAGE_BYTES)):
+            if (header.get(f"{part}_length") or 0) > most:
+                raise RtavsrError(f"an event's {part} is over {most // 1024} KiB")
+        return line
+
+
+def _describe(language: str) -> Info:
+    credit, release = Attribution(name="rtavsr", url=""), version("rtavsr")
+    about = "Spoken commands, from voice and lips"
+    model = AsrModel("rtavsr", credit, True, about, release, languages=[language])
+    return Info(asr=[AsrProgram("rtavsr", credit, True, about, release, models=[model])])
