@@ -19,7 +19,7 @@ from rtavsr.vision.landmarks import MIRROR, as_pairs, as_points
 from rtavsr.vision.patch import Patch, cut_patch, face_box, face_size
 from rtavsr.vision.search import FaceSearch
 
-_VERSION = 2  # of what is cached
+_VERSION = 4  # of what is cached
 _MOST_CLIPS = 180
 _MOST_FRAMES = 24  # a clip
 _INTERVAL = 0.15  # seconds between labelled frames
@@ -29,12 +29,14 @@ class LabelledFace(NamedTuple):
     speaker: str
     patch: Patch
     mesh: np.ndarray  # complex [points], in the patch's pixels
+    depth: np.ndarray  # [points], in face units
 
     def mirrored(self) -> "LabelledFace":
         """It counts as another speaker, since nobody's face is symmetric."""
         grey, redness = (plane[:, ::-1].copy() for plane in (self.patch.grey, self.patch.redness))
         mesh = grey.shape[1] - 1 - self.mesh[MIRROR].conj()
-        return LabelledFace(f"{self.speaker}\tmirrored", Patch(grey, redness, 0j, 1.0), mesh)
+        patch = Patch(grey, redness, 0j, 1.0)
+        return LabelledFace(f"{self.speaker}\tmirrored", patch, mesh, self.depth[MIRROR])
 
 
 def video_frames(path: Path) -> Iterator[VideoFrame]:
@@ -66,7 +68,8 @@ def _label_clip(clip: Clip) -> list[LabelledFace]:
     faces = []
     for index, mesh in enumerate(arrays["meshes"]):
         grey, redness = arrays[f"patch{index}"]
-        faces.append(LabelledFace(clip.speaker, Patch(grey, redness, 0j, 1.0), as_points(mesh)))
+        patch = Patch(grey, redness, 0j, 1.0)
+        faces.append(LabelledFace(clip.speaker, patch, as_points(mesh[:, :2]), mesh[:, 2]))
     return faces
 
 
@@ -84,7 +87,8 @@ def _run_network(path: Path) -> Arrays:
         due = frame.time + _INTERVAL
         patch = cut_patch(frame.image, face_box(frame.image, found.mesh), face_size(found.mesh))
         patches[f"patch{len(meshes)}"] = np.array([patch.grey, patch.redness])
-        meshes.append(as_pairs(patch.locate(found.mesh)))
+        depth = found.depth / face_size(found.mesh)
+        meshes.append(np.c_[as_pairs(patch.locate(found.mesh)), depth])
         if len(meshes) == _MOST_FRAMES:
             break
     return {"meshes": np.array(meshes), **patches}

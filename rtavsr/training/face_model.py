@@ -17,10 +17,11 @@ from rtavsr.vision.landmarks import as_pairs, as_points, procrustes
 from rtavsr.vision.mouth import measure_mouth
 from rtavsr.vision.warp import PiecewiseAffineWarp
 
-_SHAPE_MODES, _APPEARANCE_MODES = 10, 20
-_SHAPE_FEATURES, _APPEARANCE_FEATURES = 10, 50
+_SHAPE_MODES, _APPEARANCE_MODES = 20, 24
+_SHAPE_FEATURES, _APPEARANCE_FEATURES = 12, 48
 _KNOWN_SPEAKERS = 8  # at most
 _KNOWN_SHARE = 0.25  # of the commonest speaker's frames; a face seen less is not a known one
+_HEAD_TURN = 0.12  # radians, standard deviation
 
 # In face units.
 _FACE_SPACING, _MOUTH_SPACING = 0.036, 0.028
@@ -64,7 +65,8 @@ def personalise_face_model(base: FaceModel, clips: Sequence[Clip]) -> FaceModel:
 def fit_tracking_model(faces: Sequence[LabelledFace]) -> TrackingModel:
     faces = [*faces, *(face.mirrored() for face in faces)]
     shapes = _align([face.mesh for face in faces])
-    motions = _about_own_mean(as_pairs(shapes).reshape(len(faces), -1), faces)
+    turned = _turn_heads(shapes, np.mean([face.depth for face in faces], axis=0))
+    motions = _about_own_mean(as_pairs(turned).reshape(len(faces), -1), faces)
     axes, variances = _principal_axes(motions, _SHAPE_MODES)
     amounts = (motions @ axes.T / np.sqrt(variances)).astype(np.float32)
 
@@ -100,6 +102,15 @@ def _align(meshes: Sequence[np.ndarray]) -> np.ndarray:
         shapes = np.array([procrustes(mean, mesh).remove(mesh) for mesh in meshes])
         mean = shapes.mean(axis=0)
     return shapes
+
+
+def _turn_heads(shapes: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """People hold still for a recording but not in use, so the model gets yaw and pitch added."""
+    mean = shapes.mean(axis=0)
+    yaw, pitch = np.random.default_rng(0).normal(0, _HEAD_TURN, (2, len(shapes), 1))
+    turned = shapes.real * np.cos(yaw) + depth * np.sin(yaw)
+    turned = turned + 1j * (shapes.imag * np.cos(pitch) + depth * np.sin(pitch))
+    return np.array([procrustes(mean, shape).remove(shape) for shape in turned])
 
 
 def _canvas(

@@ -19,7 +19,7 @@ from rtavsr.vision.landmarks import as_points
 from rtavsr.vision.patch import face_box
 from rtavsr.vision.tracker import LipFrame, LipTracker
 
-_VERSION = 3  # of the tracker and the variations; raise it when their output changes
+_VERSION = 4  # of the tracker and the variations; raise it when their output changes
 _LEAD_IN_FRAMES, _LEAD_IN_STEP = 10, 0.25  # and seconds between them
 _HEAD_ROOM = 0.5  # face units around the mesh in the crop that is varied
 
@@ -82,7 +82,7 @@ def _track(path: Path, face_model: FaceModel, variations: int) -> Iterator[LipTr
             lips.append(lip)
             if variations > 1 and (mesh := tracker.mesh) is not None:
                 box = box or face_box(frame.image, as_points(mesh), _HEAD_ROOM)
-                crops.append(VideoFrame(box.cut(frame.image).copy(), frame.time))
+                crops.append(VideoFrame(box.cut(frame.image), frame.time))
     if not lips:
         return
     plain = LipTrack.of(lips)

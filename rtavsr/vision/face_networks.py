@@ -10,7 +10,6 @@ import numpy as np
 
 from rtavsr.errors import RtavsrError
 from rtavsr.vision.landmarks import NETWORK_POINTS, as_points
-from rtavsr.vision.patch import shrink
 
 FOLDER = Path(__file__).with_name("networks")
 DETECTOR, LANDMARKER = "blazeface_short.onnx", "facemesh_lips.onnx"
@@ -46,6 +45,7 @@ class Window(NamedTuple):
 
 class Landmarks(NamedTuple):
     mesh: np.ndarray  # complex [points], frame pixels
+    depth: np.ndarray  # [points], away from the camera, in the same unit
     window: Window  # the one that frames this face best
 
 
@@ -87,21 +87,18 @@ def find_landmarks(image: np.ndarray, window: Window) -> Landmarks | None:
     low = complex(upright.real.min(), upright.imag.min())
     extent = complex(upright.real.max(), upright.imag.max()) - low
     side = _FACE_TO_WINDOW * max(extent.real, extent.imag)
-    return Landmarks(points[NETWORK_POINTS], Window((low + extent / 2) * roll, side * roll))
+    depth = mesh[0, NETWORK_POINTS, 2] * abs(window.side) / _LANDMARKER_SIDE
+    return Landmarks(points[NETWORK_POINTS], depth, Window((low + extent / 2) * roll, side * roll))
 
 
 def _look(image: np.ndarray, window: Window, side: int, border: int) -> np.ndarray:
     """The window as a network's input: [1, 3, side, side], RGB in [0, 1]."""
     step = window.side / side
     corner = window.centre - step * (side - 1) * (0.5 + 0.5j)
-    # Interpolation alone copes with a step of up to 2 pixels; beyond that, average 2 x 2 samples.
-    fine = 2 if abs(step) > 2 else 1
-    corner -= step * (fine - 1) / fine * (0.5 + 0.5j)
-    step /= fine
     matrix = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    crop = cv2.warpAffine(image, matrix, (fine * side,) * 2, flags=flags, borderMode=border)
-    planes = np.array(cv2.split(shrink(crop, fine))[::-1], np.float32)
+    crop = cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=border)
+    planes = np.array(cv2.split(crop)[::-1], np.float32)
     planes *= np.float32(1 / 255)
     return planes[None]
 

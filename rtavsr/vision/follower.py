@@ -30,6 +30,9 @@ class FaceFollower:
     follows the head. `gone` is set when that fails too.
     """
 
+    window: Window  # where the network would look for this face now
+    _boxed: Pose  # the face's pose when its box was placed
+
     def __init__(self, model: FaceModel, image: np.ndarray, found: Landmarks, time: float) -> None:
         self._model = model
         self._schedule = AnchorSchedule()

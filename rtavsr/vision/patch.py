@@ -9,21 +9,10 @@ import numpy as np
 from rtavsr.jit import kernel
 from rtavsr.vision.landmarks import LEFT_EYE, RIGHT_EYE
 
-_MOST_PIXELS = 80  # a face unit, after shrinking
+_MOST_PIXELS = 90  # a face unit, after shrinking
 _MARGIN = 0.2  # face units around the mesh, for it to move in
 _BLUR = 0.014  # face units; every camera is brought down to this sharpness
 _PIXEL_BLUR = 0.4  # pixels; what sampling has already added
-
-
-def shrink(image: np.ndarray, factor: int) -> np.ndarray:
-    """Average blocks of `factor` pixels a side, reading at most 4 x 4 of each."""
-    if factor == 1:
-        return image
-    height, width = image.shape[0] // factor, image.shape[1] // factor
-    image = image[: height * factor, : width * factor]
-    if factor > 2:
-        image = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
 
 
 class Box(NamedTuple):
@@ -56,7 +45,12 @@ class Box(NamedTuple):
         return complex(self.left, self.top) + (self.factor - 1) * (0.5 + 0.5j)
 
     def cut(self, image: np.ndarray) -> np.ndarray:
-        return shrink(image[self.top : self.bottom, self.left : self.right], self.factor)
+        """A shrunk copy. Each pixel averages 2 x 2 of its block's, so the cost stays level."""
+        pixels = image[self.top : self.bottom, self.left : self.right]
+        if self.factor == 1:
+            return pixels.copy()
+        size = pixels.shape[1] // self.factor, pixels.shape[0] // self.factor
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
 
 
 class Patch(NamedTuple):
@@ -80,7 +74,9 @@ def face_box(image: np.ndarray, mesh: np.ndarray, margin: float = _MARGIN) -> Bo
     border = margin * size * (1 + 1j)
     low = complex(mesh.real.min(), mesh.imag.min()) - border
     high = complex(mesh.real.max(), mesh.imag.max()) + border
-    return Box.within(image, low, high, math.ceil(size / _MOST_PIXELS))
+    # An even factor puts each shrunk pixel between four of the frame's, not on a single one.
+    factor = 1 if size < _MOST_PIXELS else 2 * math.ceil(size / _MOST_PIXELS / 2)
+    return Box.within(image, low, high, factor)
 
 
 def cut_patch(image: np.ndarray, box: Box, size: float) -> Patch:
@@ -88,7 +84,7 @@ def cut_patch(image: np.ndarray, box: Box, size: float) -> Patch:
     sigma = math.sqrt(max((_BLUR * size / box.factor) ** 2 - _PIXEL_BLUR**2, 0.01))
     near, far = math.exp(-0.5 / sigma**2), math.exp(-2 / sigma**2)
     taps = np.array([1, near, far], np.float32) / np.float32(1 + 2 * near + 2 * far)
-    grey, redness = _planes(np.array(box.cut(image), order="C"), taps)
+    grey, redness = _planes(box.cut(image), taps)
     return Patch(grey, redness, box.origin, float(box.factor))
 
 
