@@ -16,5 +16,5 @@ def kernel(function: Function) -> Function:
 
     A kernel calls only kernels of its own file, as numba's cache misses edits to any other.
     """
-    options = {"cache": True, "nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+    compile_it = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, compile_it(function))

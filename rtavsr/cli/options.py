@@ -1,6 +1,9 @@
 """Options that several commands share."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -33,3 +36,23 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Of all random choices."
 )
+
+
+def writable(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    """Check an output's folder now, not after minutes of work."""
+    if path and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise click.BadParameter(f"cannot write in the folder {path.parent}")
+    return path
+
+
+def output_option(metavar: str) -> Callable[..., Any]:
+    kind = click.Path(dir_okay=False, path_type=Path)
+    return click.option(
+        "-o",
+        "--output",
+        required=True,
+        type=kind,
+        metavar=metavar,
+        callback=writable,
+        help="The file to write.",
+    )

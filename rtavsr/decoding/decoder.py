@@ -1,0 +1,181 @@
+"""From aligned frames to events: score, search, endpoint and judge."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rtavsr.decoding import presence
+from rtavsr.decoding.confidence import word_confidences
+from rtavsr.decoding.endpoint import LONGEST_UTTERANCE_SECONDS, is_endpoint
+from rtavsr.decoding.frame_scorer import FrameScorer
+from rtavsr.decoding.frames import Frames
+from rtavsr.decoding.grammar import Grammar
+from rtavsr.decoding.graph import Phase, search_graph
+from rtavsr.decoding.hypothesis import Hypothesis, examine, word_spans
+from rtavsr.decoding.lip_review import LipReview
+from rtavsr.decoding.search import Search
+from rtavsr.effort import Effort
+from rtavsr.events import Event, Final, Partial, Rejected, Word
+from rtavsr.model.model import Model
+
+MEMORY_SECONDS = LONGEST_UTTERANCE_SECONDS + 1
+WAITING_SECONDS = 3.0  # room in the rings for frames that wait for their video
+PARTIAL_SECONDS = 0.1  # between looks at the best path
+PARTIAL_LEAD = 25.0  # nats over silence before any guess is shown
+MAX_DEFICIT = 15.0  # nats; a sentence further behind the best path would be a guess
+
+_WORD, _OTHER_SPEECH, _IDLE, _OTHER_PAUSE = map(
+    int, (Phase.WORD, Phase.OTHER_SPEECH, Phase.IDLE, Phase.OTHER_PAUSE)
+)
+
+
+class Decoder:
+    def __init__(self, model: Model, grammar: Grammar, threshold: float) -> None:
+        self._model, self.threshold = model, threshold
+        self._frame_seconds = model.frame_seconds
+        self._partial_frames = round(PARTIAL_SECONDS / model.frame_seconds)
+        self.frames = Frames(model, round((MEMORY_SECONDS + WAITING_SECONDS) / model.frame_seconds))
+        self.scorer = FrameScorer(model, self.frames)
+        # Sees every whole sentence before it is judged; calibration learns from them.
+        self.on_hypothesis: Callable[[Hypothesis], None] | None = None
+        self._began: int | None = None  # the frame at which the best path left silence
+        self._shown = ""  # the last partial
+        self.set_grammar(grammar)
+        self.reset()
+
+    def set_grammar(self, grammar: Grammar) -> None:
+        topology = self._model.topology
+        graph = search_graph(grammar, topology, self._frame_seconds)
+        self.search = Search(graph, topology.log_moves, round(MEMORY_SECONDS / self._frame_seconds))
+        self.grammar = grammar
+        self._close_utterance()
+
+    def reset(self) -> None:
+        self.frames.written = self.frames.decoded = 0
+        self.frames.weights[:] = 0
+        self.lip_review = LipReview(self.scorer, self._frame_seconds)
+        self.search.restart()
+        self._close_utterance()
+
+    @property
+    def busy(self) -> bool:
+        """Whether an utterance may be under way."""
+        return self._began is not None
+
+    def step(self, effort: Effort, at: float) -> Event | None:
+        """Decode the oldest frame that has not been."""
+        frames = self.frames
+        self.scorer.score(frames.decoded % frames.size, self.search, self.lip_review.trust)
+        phase, quiet, age = self.search.advance(effort.beam, effort.max_active)
+        frames.decoded += 1
+        if self._began is None:
+            if phase == _IDLE:
+                return None
+            self._began = frames.decoded - max(age, 1)
+        silence, length = quiet * self._frame_seconds, age * self._frame_seconds
+        if (quiet or length >= LONGEST_UTTERANCE_SECONDS) and is_endpoint(
+            self.search, phase, silence, length
+        ):
+            return self._conclude(at, phase)
+        if frames.decoded % self._partial_frames == 0 and phase not in (
+            _OTHER_SPEECH,
+            _OTHER_PAUSE,
+        ):
+            return self._partial(at, age, in_word=phase == _WORD)
+        return None
+
+    def finish(self, at: float) -> Event | None:
+        """End the utterance here, as the input has ended."""
+        event = self._conclude(at, None) if self.busy else None
+        self.search.restart()
+        return event
+
+    def warm_up(self) -> None:
+        """Run the kernels that only the end of an utterance needs."""
+        search = self.search
+        search.best_sentence()
+        examine(search.path(search.best, 1), 0.0, search.graph, self.frames, self.scorer)
+
+    def _partial(self, at: float, age: int, in_word: bool) -> Partial | None:
+        search = self.search
+        spans = word_spans(search.path(search.best, age), search.graph)
+        text = " ".join(span.word for span in spans[: len(spans) - in_word])
+        if not text or text == self._shown:
+            return None
+        if not self._shown and not (self._speech() and search.lead_over(Phase.IDLE) > PARTIAL_LEAD):
+            return None
+        self._shown = text
+        return Partial(at, text)
+
+    def _conclude(self, at: float, phase: int | None) -> Event | None:
+        event = self._judge(at)
+        # In silence a command may just be starting, and its paths must live on.
+        if phase != _IDLE or isinstance(event, Final):
+            self.search.restart()
+        self._close_utterance()
+        return event
+
+    def _close_utterance(self) -> None:
+        self._began, self._shown = None, ""
+
+    def _judge(self, at: float) -> Event | None:
+        search, frames = self.search, self.frames
+        slot, deficit = search.best_sentence() or (search.best, np.inf)
+        whole = deficit <= MAX_DEFICIT
+        slot = slot if whole else search.best
+        path = search.path(slot, search.age(slot))
+        hypothesis = examine(path, deficit, search.graph, frames, self.scorer)
+        if not hypothesis.words or search.graph.phase[path.states[-1]] in (
+            _OTHER_SPEECH,
+            _OTHER_PAUSE,
+        ):
+            return self._rejection(at, "out_of_grammar")
+        if not whole:
+            return self._rejection(at, "incomplete", hypothesis.text)
+        rows = hypothesis.rows[hypothesis.words[0].frames.start : hypothesis.words[-1].frames.stop]
+        if not presence.was_voiced(frames, rows):
+            return self._rejection(at, "low_confidence")
+        if self.on_hypothesis:
+            self.on_hypothesis(hypothesis)
+        final = self._final(at, hypothesis)
+        if presence.face_was_still(frames, rows):
+            return self._rejection(at, "still_face", final.text)
+        if final.confidence < self.threshold:
+            return self._rejection(at, "low_confidence", final.text, final.confidence)
+        self.lip_review.learn(hypothesis, frames)
+        return final
+
+    def _final(self, at: float, hypothesis: Hypothesis) -> Final:
+        confidences = word_confidences(hypothesis, self._model.calibration).tolist()
+        words = tuple(
+            Word(span.word, *self._interval(hypothesis.rows[span.frames]), confidence)
+            for span, confidence in zip(hypothesis.words, confidences, strict=True)
+        )
+        audio, video = hypothesis.weights[:, hypothesis.in_word].sum(axis=1).tolist()
+        intent, slots = self.grammar.interpret([word.word for word in words])
+        confidence, share = sum(confidences) / len(words), audio / max(audio + video, 1e-9)
+        start, end = words[0].start, words[-1].end
+        return Final(at, start, end, hypothesis.text, confidence, share, words, intent, slots)
+
+    def _rejection(
+        self, at: float, reason: str, guess: str = "", confidence: float = 0.0
+    ) -> Rejected | None:
+        """Only speech is rejected; noise gives nothing, unless a partial has to be taken back."""
+        interval = self._speech()
+        if interval is None and not self._shown:
+            return None
+        return Rejected(at, *(interval or (at, at)), reason, guess, confidence)
+
+    def _speech(self) -> tuple[float, float] | None:
+        """When this utterance held clear speech, if it did."""
+        frames = self.frames
+        length = min(
+            frames.decoded - (self._began or 0), round(MEMORY_SECONDS / self._frame_seconds)
+        )
+        rows = presence.speech_frames(frames, frames.last_decoded(length))
+        enough = len(rows) * self._frame_seconds >= presence.MIN_SPEECH_SECONDS
+        return self._interval(rows) if enough else None
+
+    def _interval(self, rows: np.ndarray) -> tuple[float, float]:
+        time, half = self.frames.time, self._frame_seconds / 2
+        return max(time.item(rows[0]) - half, 0.0), time.item(rows[-1]) + half

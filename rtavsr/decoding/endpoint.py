@@ -1,0 +1,40 @@
+"""When an utterance is over."""
+
+from dataclasses import dataclass
+
+from rtavsr.decoding.graph import Phase
+from rtavsr.decoding.search import Search
+
+LONGEST_UTTERANCE_SECONDS = 15.0
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Met when the best path is in a silence of this phase, and all else holds too."""
+
+    phase: Phase
+    silence: float  # seconds of it
+    length: float = 0.0  # seconds since the utterance began
+    lead: float = 0.0  # nats ahead of every path that is still in mid-sentence
+
+
+RULES = (
+    # A long sentence that can go no further is unmistakable. A short one may be the first
+    # syllable of something else, and waits out the gap that a plosive leaves.
+    Rule(Phase.COMPLETE, silence=0.08, length=0.8, lead=8.0),
+    Rule(Phase.COMPLETE, silence=0.25, lead=4.0),
+    Rule(Phase.COMPLETE, silence=0.5),
+    Rule(Phase.EXTENDABLE, silence=0.7),
+    Rule(Phase.INCOMPLETE, silence=1.0),
+    Rule(Phase.IDLE, silence=0.4),
+)
+
+
+def is_endpoint(search: Search, phase: int, silence: float, length: float) -> bool:
+    return length >= LONGEST_UTTERANCE_SECONDS or any(
+        phase == rule.phase
+        and silence >= rule.silence - 1e-6
+        and length >= rule.length
+        and (not rule.lead or search.lead_over(Phase.WORD, Phase.INCOMPLETE) >= rule.lead)
+        for rule in RULES
+    )

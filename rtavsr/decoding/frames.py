@@ -1,0 +1,37 @@
+"""The recent past of both streams, aligned in time."""
+
+import numpy as np
+
+from rtavsr.model.model import Model
+
+# The columns of `Frames.cues`.
+PEAK_SNR, FRAME_SNR = 0, 1  # dB above the noise: of the recent peak, and of this frame
+LIP_QUALITY, LIP_STRANGENESS, LIP_OPENING = 2, 3, 4  # the tracker's; a quality of 0 is no face
+LEVEL = 5  # dBFS
+BACKGROUND = 6  # and 7: for each stream, the log-likelihood that ratios are taken against
+SPEECH = 8  # and 9: for each stream, how far any speech beats silence, in nats
+CUE_COUNT = 10
+
+
+class Frames:
+    """Rings in which frame n has row n % size. Frames are `written`, then later `decoded`."""
+
+    def __init__(self, model: Model, size: int) -> None:
+        self.size = size
+        self.written = self.decoded = 0
+        self.time = np.zeros(size)
+        self.heard = np.zeros(size, bool)  # whether there was audio
+        self.features = [np.zeros((size, s.projection.size), np.float32) for s in model.streams]
+        self.cues = np.zeros((size, CUE_COUNT), np.float32)
+        self.weights = np.zeros((size, 2), np.float32)  # 0 where a stream is missing
+
+    def append(self, time: float, heard: bool) -> int:
+        """Start a frame with no cues; return its row."""
+        row = self.written % self.size
+        self.time[row], self.heard[row], self.cues[row] = time, heard, 0
+        self.written += 1
+        return row
+
+    def last_decoded(self, count: int) -> np.ndarray:
+        """The rows of the last `count` decoded frames, oldest first."""
+        return np.arange(self.decoded - count, self.decoded) % self.size

@@ -1,0 +1,42 @@
+"""Whether anyone spoke, and whether it was the person on camera."""
+
+import numpy as np
+
+from rtavsr.decoding.frames import LEVEL, LIP_OPENING, LIP_QUALITY, SPEECH, Frames
+from rtavsr.model.model import AUDIO, VIDEO
+
+CLEAR_SPEECH = 3.0  # nats by which any speech beats silence in a frame
+MIN_SPEECH_SECONDS = 0.12
+
+# Noise this loud can bury a voice. In a quieter room, lips that move unheard are only mouthing.
+MASKING_LEVEL = -40.0  # dBFS
+
+STILL_OPENING = 0.03  # mouth widths: the most that the gap between still lips varies
+GOOD_PICTURE = 0.6  # quality
+
+
+def speech_frames(frames: Frames, rows: np.ndarray) -> np.ndarray:
+    """Those of `rows` that clearly hold speech: to the ear, or to the eye if there is no audio."""
+    cues = frames.cues[rows]
+    speech = np.where(frames.heard[rows], cues[:, SPEECH + AUDIO], cues[:, SPEECH + VIDEO])
+    return rows[speech > CLEAR_SPEECH]
+
+
+def was_voiced(frames: Frames, rows: np.ndarray) -> bool:
+    """Whether the words in `rows` can have been spoken aloud."""
+    heard = rows[frames.heard[rows]]
+    return (
+        len(heard) < len(rows) / 2
+        or len(speech_frames(frames, heard)) >= len(heard) / 10
+        or np.median(frames.cues[heard, LEVEL]) > MASKING_LEVEL
+    )
+
+
+def face_was_still(frames: Frames, rows: np.ndarray) -> bool:
+    """Only a good picture can show that: a dark, frozen or covered one shows nothing."""
+    cues = frames.cues[rows]
+    seen = cues[cues[:, LIP_QUALITY] >= GOOD_PICTURE]
+    if len(seen) < 0.9 * len(rows) or not len(seen):
+        return False
+    low, high = np.percentile(seen[:, LIP_OPENING], [3, 97])
+    return high - low < STILL_OPENING

@@ -1,0 +1,139 @@
+"""How well each state's mixture explains a frame.
+
+Search uses log-likelihood ratios against a background of silence and any speech. They mean the
+same in either stream and in any noise, and a missing stream is simply one that scores zero.
+"""
+
+import numpy as np
+
+from rtavsr.jit import kernel
+from rtavsr.model.mixtures import Mixtures
+from rtavsr.model.topology import OTHER_SPEECH, SILENCE
+
+# Gaussians are too sure of their tails: no one frame of one stream counts for more against a state.
+WORST_RATIO = -25.0
+NEGLIGIBLE = 12.0  # nats; a term this far below another adds nothing to their sum
+
+
+class Scorer:
+    """Scores one stream, a frame at a time, and only the states that search asks about."""
+
+    def __init__(self, mixtures: Mixtures) -> None:
+        self._first, self._peaks, self._shapes = mixtures.packed
+        self._known = np.zeros(mixtures.state_count, np.float32)  # NaN until scored in this frame
+
+    def start_frame(self, features: np.ndarray) -> tuple[float, float]:
+        """Return the background's log-likelihood, and how far any speech beats silence."""
+        return _start_frame(features, self._first, self._peaks, self._shapes, self._known)
+
+    def add_scores(
+        self,
+        features: np.ndarray,
+        background: float,
+        weight: float,
+        mixture_of_state: np.ndarray,
+        states: np.ndarray,
+        count: int,
+        scores: np.ndarray,
+    ) -> None:
+        """Add the weighted ratio of each of `states[:count]` to `scores`."""
+        _add_scores(
+            features,
+            background,
+            weight,
+            mixture_of_state,
+            states,
+            count,
+            scores,
+            self._first,
+            self._peaks,
+            self._shapes,
+            self._known,
+        )
+
+
+def log_likelihoods(mixtures: Mixtures, features: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Every frame under each of `states`: [frames, len(states)]."""
+    return _score_table(features, states.astype(np.int64), *mixtures.packed)
+
+
+def path_log_likelihoods(mixtures: Mixtures, features: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """Each frame under its own state in `path`: [frames]."""
+    return _score_path(features, path.astype(np.int64), *mixtures.packed)
+
+
+def ratios(log_likelihood: np.ndarray, background: np.ndarray) -> np.ndarray:
+    return np.maximum(log_likelihood - background, WORST_RATIO)
+
+
+@kernel
+def _score(
+    x: np.ndarray, state: int, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray
+) -> np.float32:
+    best, total = np.float32(-np.inf), np.float32(0)
+    for component in range(np.uint64(first[state]), np.uint64(first[state + 1])):
+        distance = np.float32(0)
+        for d in range(shapes.shape[2]):
+            deviation = (x[d] - shapes[component, 0, d]) * shapes[component, 1, d]
+            distance += deviation * deviation
+        score = peaks[component] - distance
+        if score > best + NEGLIGIBLE:
+            best, total = score, np.float32(1)
+        elif score > best:
+            best, total = score, total * np.exp(best - score) + np.float32(1)
+        elif score > best - NEGLIGIBLE:
+            total += np.exp(score - best)
+    return best + np.log(total) if total > 1 else best
+
+
+@kernel
+def _start_frame(
+    x: np.ndarray, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray, known: np.ndarray
+) -> tuple[float, float]:
+    known[:] = np.nan
+    known[SILENCE] = _score(x, SILENCE, first, peaks, shapes)
+    known[OTHER_SPEECH] = _score(x, OTHER_SPEECH, first, peaks, shapes)
+    return max(known[SILENCE], known[OTHER_SPEECH]), known[OTHER_SPEECH] - known[SILENCE]
+
+
+@kernel
+def _add_scores(
+    x: np.ndarray,
+    background: float,
+    weight: float,
+    mixture_of_state: np.ndarray,
+    states: np.ndarray,
+    count: int,
+    scores: np.ndarray,
+    first: np.ndarray,
+    peaks: np.ndarray,
+    shapes: np.ndarray,
+    known: np.ndarray,
+) -> None:
+    for i in range(count):
+        mixture = mixture_of_state[states[i]]
+        if np.isnan(known[mixture]):
+            known[mixture] = _score(x, mixture, first, peaks, shapes)
+        scores[i] += weight * max(known[mixture] - background, WORST_RATIO)
+
+
+@kernel
+def _score_table(
+    x: np.ndarray, states: np.ndarray, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray
+) -> np.ndarray:
+    table = np.empty((len(x), len(states)), np.float32)
+    for t in range(len(x)):
+        frame = x[t]
+        for i in range(len(states)):
+            table[t, i] = _score(frame, states[i], first, peaks, shapes)
+    return table
+
+
+@kernel
+def _score_path(
+    x: np.ndarray, path: np.ndarray, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray
+) -> np.ndarray:
+    scores = np.empty(len(x), np.float32)
+    for t in range(len(x)):
+        scores[t] = _score(x[t], path[t], first, peaks, shapes)
+    return scores

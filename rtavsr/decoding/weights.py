@@ -1,0 +1,70 @@
+"""How much each stream counts in each frame.
+
+A weight is the power to which a stream's likelihood is raised. It is a logistic function of what
+the signals and the models' own fit say about that frame.
+"""
+
+import numpy as np
+
+from rtavsr.decoding.frames import (
+    BACKGROUND,
+    FRAME_SNR,
+    LIP_QUALITY,
+    LIP_STRANGENESS,
+    PEAK_SNR,
+)
+from rtavsr.jit import kernel
+from rtavsr.model.model import Model
+
+REGRESSORS = 6
+AUDIO_REGRESSORS = 4  # the audio's weight may not rest on the lips, which can be missing
+USUAL_FIT = -1.5  # log-likelihood a dimension, for features of unit variance
+
+
+class StreamWeigher:
+    def __init__(self, model: Model) -> None:
+        self._coefficients = model.calibration.stream_weights
+        self._sizes = model.audio.projection.size, model.streams[-1].projection.size
+        self.regressors = np.zeros(REGRESSORS, np.float32)  # of the last frame weighed
+
+    def weigh(self, cues: np.ndarray, heard: bool, lip_trust: float, weights: np.ndarray) -> None:
+        """Fill `weights`, one for each stream."""
+        _weigh(cues, heard, *self._sizes, self._coefficients, lip_trust, self.regressors, weights)
+
+
+@kernel
+def _regressors(
+    cues: np.ndarray, heard: bool, audio_size: int, video_size: int, out: np.ndarray
+) -> None:
+    out[0] = 1.0
+    out[1] = min(max(cues[PEAK_SNR], 0.0), 30.0) / 15 - 1 if heard else -1.0
+    out[2] = min(max(cues[FRAME_SNR], 0.0), 30.0) / 15 if heard else 0.0
+    out[3] = _fit(cues[BACKGROUND], audio_size) if heard else 0.0
+    out[4] = np.log(min(max(cues[LIP_STRANGENESS], 0.5), 8.0))
+    out[5] = _fit(cues[BACKGROUND + 1], video_size)
+
+
+@kernel
+def _weigh(
+    cues: np.ndarray,
+    heard: bool,
+    audio_size: int,
+    video_size: int,
+    coefficients: np.ndarray,
+    lip_trust: float,
+    regressors: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    _regressors(cues, heard, audio_size, video_size, regressors)
+    for stream in range(2):
+        logit = 0.0
+        for k in range(REGRESSORS):
+            logit += coefficients[stream, k] * regressors[k]
+        weights[stream] = 1 / (1 + np.exp(-logit))
+    weights[0] *= heard
+    weights[1] *= cues[LIP_QUALITY] * (lip_trust if heard else 1.0)
+
+
+@kernel
+def _fit(log_likelihood: float, size: int) -> float:
+    return min(max(log_likelihood / max(size, 1) - USUAL_FIT, -1.0), 1.0)

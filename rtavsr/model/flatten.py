@@ -1,0 +1,52 @@
+"""Nested dataclasses to named tensors and JSON values, and back."""
+
+import dataclasses
+import types
+import typing
+from typing import Any
+
+import numpy as np
+
+Tensors = dict[str, np.ndarray]
+
+
+def flatten(value: Any) -> tuple[Tensors, dict[str, Any]]:
+    """Names are dotted paths, such as `audio.projection.weights.0`."""
+    tensors: Tensors = {}
+    values: dict[str, Any] = {}
+
+    def visit(item: Any, name: str) -> None:
+        if isinstance(item, np.ndarray):
+            tensors[name] = np.ascontiguousarray(item)
+        elif dataclasses.is_dataclass(item):
+            for field in dataclasses.fields(item):
+                visit(getattr(item, field.name), f"{name}.{field.name}".lstrip("."))
+        elif isinstance(item, tuple) and item and isinstance(item[0], np.ndarray):
+            for index, element in enumerate(item):
+                visit(element, f"{name}.{index}")
+        else:
+            values[name] = item.item() if isinstance(item, np.generic) else item
+
+    visit(value, "")
+    return tensors, values
+
+
+def rebuild(kind: Any, tensors: Tensors, values: dict[str, Any], name: str = "") -> Any:
+    """The inverse of `flatten`, led by the annotations of `kind`. KeyError if a part is missing."""
+    if name in values:
+        return tuple(values[name]) if typing.get_origin(kind) is tuple else values[name]
+    if name in tensors:
+        return tensors[name]
+    if isinstance(kind, types.UnionType):  # X | None, and it is not None
+        kind = typing.get_args(kind)[0]
+    if typing.get_origin(kind) is tuple:
+        count = sum(key.rpartition(".")[0] == name for key in tensors)
+        return tuple(tensors[f"{name}.{index}"] for index in range(max(count, 1)))
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        raise KeyError(name)
+    hints = typing.get_type_hints(kind)
+    parts = {
+        field.name: rebuild(hints[field.name], tensors, values, f"{name}.{field.name}".lstrip("."))
+        for field in dataclasses.fields(kind)
+    }
+    return kind(**parts)

@@ -1,0 +1,67 @@
+"""Everything that recognition needs, as plain arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rtavsr.audio.front_end import ROW_SECONDS
+from rtavsr.model.mixtures import Mixtures
+from rtavsr.model.projection import Projection
+from rtavsr.model.topology import Topology
+from rtavsr.vision.face_model import FaceModel
+
+AUDIO, VIDEO = 0, 1  # the order of the streams wherever there is one entry for each
+
+
+@dataclass(frozen=True)
+class Stream:
+    projection: Projection
+    mixtures: Mixtures
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The small regressions that are fitted on held-out takes."""
+
+    stream_weights: np.ndarray  # [2, cues]; see decoding.weights
+    command: np.ndarray  # logistic, on decoding.confidence.command_evidence
+    word: np.ndarray  # logistic, on decoding.confidence.word_evidence
+
+
+@dataclass(frozen=True)
+class Model:
+    frame_step: int  # the HMM takes a frame every so many 10 ms
+    typical_voice: np.ndarray  # the mean of the low cepstra in clear speech, from c1
+    audio: Stream
+    video: Stream | None
+    face: FaceModel | None
+    topology: Topology
+    calibration: Calibration
+    grammar: str  # the default one's source text
+    report: dict[str, Any]  # what training measured, for `rtavsr inspect`
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(self.topology.lexicon)
+
+    @property
+    def streams(self) -> tuple[Stream, ...]:
+        return (self.audio,) if self.video is None else (self.audio, self.video)
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.frame_step * ROW_SECONDS
+
+    @property
+    def component_count(self) -> int:
+        return sum(len(stream.mixtures.means) for stream in self.streams)
+
+    def with_mixtures(self, mixtures: list[Mixtures]) -> "Model":
+        """A copy with these mixtures, one for each stream."""
+        pairs = zip(self.streams, mixtures, strict=True)
+        audio, *video = (Stream(stream.projection, new) for stream, new in pairs)
+        return replace(self, audio=audio, video=video[0] if video else None)
+
+    def pruned(self) -> "Model":
+        return self.with_mixtures([stream.mixtures.pruned() for stream in self.streams])

@@ -1,0 +1,230 @@
+"""The Python API: push timestamped samples and frames, and get events back."""
+
+import math
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from rtavsr.audio.mfcc import RATE
+from rtavsr.audio.samples import to_mono
+from rtavsr.audio.stream import AudioStream
+from rtavsr.capture.signals import AudioChunk, Signal
+from rtavsr.decoding.decoder import Decoder
+from rtavsr.decoding.grammar import Grammar, load_grammar, parse_grammar
+from rtavsr.effort import Effort
+from rtavsr.errors import RtavsrError
+from rtavsr.events import Event, Status
+from rtavsr.model.file import load_model
+from rtavsr.model.model import AUDIO, VIDEO, Model
+from rtavsr.vision.stream import LipStream
+from rtavsr.vision.tracker import LipFrame
+
+Streams = Literal["av", "audio", "video"]
+
+LOOK_AHEAD = 0.16  # seconds that a frame waits for its lips, beyond the camera's own delay
+MAX_CAMERA_DELAY = 0.25  # seconds
+AUDIO_GAP = 0.5  # seconds without audio, after which the lips go on alone
+STREAM_GAP = 1.0  # seconds without anything, which end the utterance
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What the recogniser hears and sees at this moment, for display."""
+
+    time: float
+    level_db: float  # dBFS
+    audio_weight: float  # the audio's share of the stream weights
+    face: str  # tracking, no_face, dark, frozen or off
+    mesh: np.ndarray | None  # [points, 2] in the pixels of the last frame
+    triangles: np.ndarray | None  # [triangles, 3] indices into the mesh
+    camera_lag: float  # seconds by which the lips have been found to trail the voice
+
+
+class Recognizer:
+    """Recognises commands in one source. It owns no device, thread or clock.
+
+    Push audio and video in about the order of their time stamps, which are seconds on one clock.
+    Use it from one thread at a time. Many recognisers can share one `Model`.
+    """
+
+    def __init__(
+        self,
+        model: Model | Path | str | None = None,
+        grammar: Grammar | Path | str | None = None,
+        *,
+        streams: Streams = "av",
+        threshold: float = 0.5,
+        effort: Effort | None = None,
+    ) -> None:
+        """`model` defaults to the bundled one, and `grammar` (a name or a file) to the model's."""
+        self.model = model if isinstance(model, Model) else load_model(model)
+        if streams not in ("av", "audio", "video"):
+            raise RtavsrError(f"streams must be av, audio or video, not {streams!r}")
+        if streams == "video" and self.model.video is None:
+            raise RtavsrError("this model was trained without video, so it cannot read lips")
+        self.streams, self.effort = streams, effort or Effort()
+        self.decoder = Decoder(self.model, self._grammar(grammar), threshold)
+        self.reset()
+
+    @property
+    def grammar(self) -> Grammar:
+        return self.decoder.grammar
+
+    def set_grammar(self, grammar: Grammar | Path | str | None) -> None:
+        """Listen for other commands from now on. An utterance that is under way is dropped."""
+        self.decoder.set_grammar(self._grammar(grammar))
+
+    def reset(self) -> None:
+        """Forget everything, for a new source that starts at time zero."""
+        self.decoder.reset()
+        self.audio: AudioStream | None = None
+        sees = self.streams != "audio" and self.model.video is not None
+        self.lips = LipStream(self.model) if sees else None
+        self._at = self._audio_end = self._camera_delay = 0.0
+        self._frame_time = -math.inf  # of the newest frame in the decoder's rings
+
+    def push(self, signal: Signal) -> list[Event]:
+        if isinstance(signal, AudioChunk):
+            return self.push_audio(signal.samples, signal.rate, signal.time)
+        return self.push_video(signal.image, signal.time)
+
+    def push_audio(self, samples: np.ndarray, rate: int, time: float | None = None) -> list[Event]:
+        """Take [n] or [n, channels] samples, float or integer PCM, in chunks of any size.
+
+        `time` is that of the first sample; None follows on from the last chunk.
+        """
+        events: list[Event] = []
+        start = self._audio_end if time is None else time
+        if self.streams == "video":
+            return events
+        if (
+            self.audio is None
+            or self.audio.rate != rate
+            or abs(start - self._audio_end) > AUDIO_GAP
+        ):
+            self._end_audio()
+            if start - self._frame_time > STREAM_GAP:
+                events += self.finish()
+            self.audio = AudioStream(self.model, rate, self.decoder.frames)
+        samples, piece = to_mono(samples), int(rate) // 25  # short, so that `at` is exact
+        for first in range(0, len(samples), piece):
+            chunk = samples[first : first + piece]
+            self._audio_end = start + (first + len(chunk)) / rate
+            self._at = max(self._at, self._audio_end)
+            if self.audio.push(chunk, self._audio_end, self._may_doze()):
+                self._frame_time = self.audio.frame_time
+            self._decode(events)
+        return events
+
+    def push_video(self, image: np.ndarray, time: float) -> list[Event]:
+        """Take an upright [height, width, 3] uint8 BGR frame, of any size and at any rate."""
+        if self.lips is None:
+            return []
+        change = self.lips.track(image, time, self.effort)
+        events = self._after_video(time)
+        return [Status(self._at, *change), *events] if change else events
+
+    def push_lips(self, lips: LipFrame) -> list[Event]:
+        """In place of `push_video`: a frame that has been tracked already, with this model."""
+        if self.lips is None:
+            return []
+        self.lips.add(lips)
+        return self._after_video(lips.time)
+
+    def finish(self) -> list[Event]:
+        """The input has ended, or paused: give the last result."""
+        events: list[Event] = []
+        self._end_audio()
+        if self.lips and self.lips.newest > self._audio_end + AUDIO_GAP * (self.streams == "av"):
+            self._go_on_without_audio(self.lips.newest, events)
+        self._decode(events, wait=False)
+        if event := self.decoder.finish(self._at):
+            events.append(event)
+        return events
+
+    def snapshot(self) -> Snapshot:
+        frames, lips = self.decoder.frames, self.lips
+        weights = frames.weights[(frames.decoded - 1) % frames.size].tolist()
+        return Snapshot(
+            time=self._at,
+            level_db=self.audio.level_db if self.audio else -120.0,
+            audio_weight=weights[AUDIO] / sum(weights) if weights[VIDEO] else 1.0,
+            face=lips.state if lips else "off",
+            mesh=lips.tracker.mesh if lips and lips.state != "off" else None,
+            triangles=lips.tracker.triangles if lips else None,
+            camera_lag=self.decoder.lip_review.lag,
+        )
+
+    def _grammar(self, grammar: Grammar | Path | str | None) -> Grammar:
+        if grammar is None:
+            return parse_grammar(self.model.grammar, "the model's grammar")
+        return grammar if isinstance(grammar, Grammar) else load_grammar(grammar)
+
+    def _may_doze(self) -> bool:
+        """With no face and no utterance under way, steady noise need not be decoded."""
+        seeing = self.lips is not None and self.lips.newest > self._audio_end - STREAM_GAP
+        return not (seeing or self.decoder.busy)
+
+    def _after_video(self, time: float) -> list[Event]:
+        events: list[Event] = []
+        self._at = max(self._at, time)
+        late = min(self._audio_end - time, MAX_CAMERA_DELAY)
+        self._camera_delay = max(late, 0.95 * self._camera_delay)
+        if self.streams == "video":
+            self._go_on_without_audio(time, events)
+        elif time > self._audio_end + AUDIO_GAP:
+            self._end_audio()
+            self._go_on_without_audio(time - AUDIO_GAP, events)
+        self._decode(events)
+        return events
+
+    def _end_audio(self) -> None:
+        if self.audio:
+            self.audio.finish()
+            self._frame_time = max(self._frame_time, self.audio.frame_time)
+        self.audio = None
+
+    def _go_on_without_audio(self, until: float, events: list[Event]) -> None:
+        """Let the video's clock make the frames."""
+        frames, step = self.decoder.frames, self.model.frame_seconds
+        if until - self._frame_time > STREAM_GAP:
+            self._decode(events, wait=False)
+            if event := self.decoder.finish(self._at):
+                events.append(event)
+            self._frame_time = max(until - STREAM_GAP, 0.0) - step / 2
+        while self._frame_time + step <= until:
+            self._frame_time += step
+            frames.append(self._frame_time, heard=False)
+
+    def _decode(self, events: list[Event], wait: bool = True) -> None:
+        decoder, frames, lips = self.decoder, self.decoder.frames, self.lips
+        while frames.decoded < frames.written:
+            if lips:
+                row = frames.decoded % frames.size
+                time = frames.time.item(row) + decoder.lip_review.lag
+                patient = self._at < time + self._camera_delay + LOOK_AHEAD
+                crowded = frames.written - frames.decoded > frames.size // 10
+                if wait and patient and not crowded and lips.is_coming(time):
+                    return
+                lips.write(time, frames, row)
+            if event := decoder.step(self.effort, self._at):
+                events.append(event)
+
+
+def warm_up(model: Model, streams: Streams = "av") -> None:
+    """Compile or load every kernel. Call it before opening a device, which would overflow."""
+    message = "Compiling for this machine; this happens only once."
+    notice = threading.Timer(2.0, lambda: print(message, file=sys.stderr, flush=True))
+    notice.start()
+    try:
+        recognizer = Recognizer(model, streams="audio" if streams == "audio" else "av")
+        if recognizer.lips:
+            recognizer.lips.warm_up()
+        recognizer.push_audio(np.random.default_rng(0).standard_normal(RATE // 2), RATE)
+        recognizer.decoder.warm_up()
+    finally:
+        notice.cancel()

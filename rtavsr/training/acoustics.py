@@ -1,0 +1,136 @@
+"""Other rooms, microphones and noises for a clean recording."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.fft
+import soxr
+
+from rtavsr.audio.mfcc import RATE
+
+TRACK = 1 << 18  # samples in each track of noise: about 16 s
+SNR_RANGE = (-8.0, 28.0)  # dB, of the speech itself: pauses do not count
+# The share of copies that get each treatment.
+QUIET, BURSTS, ROOM, COLOURED, NARROW_BAND = 0.25, 0.2, 0.3, 0.7, 0.2
+
+
+class Acoustics:
+    def __init__(
+        self,
+        recordings: Sequence[np.ndarray],
+        voices: Sequence[np.ndarray],
+        rng: np.random.Generator,
+    ) -> None:
+        """`recordings` are noises to use beside synthetic ones; babble is mixed from `voices`."""
+        self._steady = [_coloured(rng.standard_normal(TRACK), rng) for _ in range(6)]
+        kinds = [
+            [rng.standard_normal(TRACK) for _ in range(2)] + self._steady,
+            [_coloured(make(rng), rng) for make in (_crackle, _crackle, _hum, _gusts) * 2],
+            *([[_babble(voices, rng) for _ in range(8)]] * 2),
+            [_varied(recording, rng) for recording in recordings for _ in range(4)],
+        ]
+        self._kinds = [[_unit(track) for track in kind] for kind in kinds if kind]
+
+    def apply(
+        self, samples: np.ndarray, speech_power: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        size = scipy.fft.next_fast_len(len(samples) + RATE // 2, real=True)
+        hertz = scipy.fft.rfftfreq(size, 1 / RATE)
+        spectrum = scipy.fft.rfft(samples / np.float32(np.sqrt(speech_power)), size)
+        before = np.linalg.norm(spectrum)
+        if rng.random() < ROOM:
+            spectrum *= scipy.fft.rfft(_room(rng), size)
+        if rng.random() < COLOURED:
+            spectrum *= _response(hertz, rng, spread_db=4.0)
+        spectrum *= before / (np.linalg.norm(spectrum) + 1e-9)
+        mixed = scipy.fft.irfft(spectrum, size)[: len(samples)] + self._noise(len(samples), rng)
+        if rng.random() < NARROW_BAND:
+            low, high = rng.uniform(0, 300), rng.choice([3500, 3850, 3850, 3850, 5500])
+            passband = np.interp(hertz, [low / 2, low + 1, high - 150, high + 150], [0, 1, 1, 0])
+            spectrum = scipy.fft.rfft(mixed, size) * passband.astype(np.float32)
+            mixed = scipy.fft.irfft(spectrum, size)[: len(samples)]
+        return (mixed / max(np.abs(mixed).max(), 1e-9) / 2).astype(np.float32)
+
+    def _noise(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        """For speech of unit power."""
+        quiet = rng.random() < QUIET
+        if quiet and rng.random() < 0.4:
+            return np.zeros(length, np.float32)
+        # Low ratios are drawn more often, as that is where the errors are.
+        snr = rng.uniform(28, 55) if quiet else np.interp(rng.random() ** 1.6, [0, 1], SNR_RANGE)
+        noise = self._piece(length, rng) * np.float32(10 ** (-snr / 20))
+        if rng.random() < BURSTS:  # a click, a breath, a door, or noise that comes and goes
+            span = min(int(RATE * np.exp(rng.uniform(np.log(0.01), np.log(1.5)))), length)
+            envelope = np.hanning(span) ** 0.3 * np.exp(-np.linspace(0, rng.uniform(0, 4), span))
+            start = rng.integers(length - span + 1)
+            loudness = 10 ** (rng.uniform(-25, 5) / 20)
+            noise[start : start + span] += self._piece(span, rng) * envelope * loudness
+        return noise
+
+    def _piece(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        kind = self._kinds[rng.integers(len(self._kinds))]
+        start = rng.integers(TRACK)
+        return kind[rng.integers(len(kind))][np.arange(start, start + length) % TRACK]
+
+
+def _unit(track: np.ndarray) -> np.ndarray:
+    return (track / max(track.std(), 1e-9)).astype(np.float32)
+
+
+def _response(hertz: np.ndarray, rng: np.random.Generator, spread_db: float) -> np.ndarray:
+    """A smooth random frequency response."""
+    corners = np.array([0, 150, 400, 800, 1500, 2500, 4000, 6000, 8000])
+    decibels = spread_db * (rng.standard_normal(9) + rng.standard_normal() * np.linspace(-1, 1, 9))
+    return np.interp(hertz, corners, 10 ** (decibels / 20)).astype(np.float32)
+
+
+def _coloured(track: np.ndarray, rng: np.random.Generator, tilt: float = 1.0) -> np.ndarray:
+    hertz = scipy.fft.rfftfreq(TRACK, 1 / RATE)
+    gains = _response(hertz, rng, 4.0) * (hertz + 100) ** -rng.uniform(0, tilt)
+    return scipy.fft.irfft(scipy.fft.rfft(track) * gains)
+
+
+def _room(rng: np.random.Generator) -> np.ndarray:
+    """An impulse response: the direct sound, and a tail that falls by 60 dB."""
+    length = int(RATE * rng.uniform(0.1, 0.6))
+    tail = rng.standard_normal(length) * np.logspace(0, -3, length)
+    tail *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(tail)
+    tail[0] = 1
+    return tail.astype(np.float32)
+
+
+def _crackle(rng: np.random.Generator) -> np.ndarray:
+    clicks = (rng.random(TRACK) < 10 ** rng.uniform(-3.5, -1.5)) * rng.laplace(size=TRACK)
+    ring = rng.standard_normal(80) * np.logspace(0, -2, 80)
+    return _unit(np.convolve(clicks, ring, "same")) + rng.uniform(0.1, 1) * rng.standard_normal(
+        TRACK
+    )
+
+
+def _hum(rng: np.random.Generator) -> np.ndarray:
+    """Harmonics that change pitch now and then: motors, or music."""
+    notes = rng.uniform(50, 400, rng.choice([2, 32]))
+    phase = np.cumsum(np.repeat(notes, TRACK // len(notes))) * 2 * np.pi / RATE
+    tones = sum(rng.random() ** 2 * np.sin(n * phase) for n in range(1, 16))
+    return tones + 0.3 * rng.standard_normal(TRACK)
+
+
+def _gusts(rng: np.random.Generator) -> np.ndarray:
+    swell = np.exp(0.7 * rng.standard_normal(rng.integers(16, 100)))
+    envelope = np.interp(np.arange(TRACK), np.linspace(0, TRACK, len(swell)), swell)
+    return envelope * rng.standard_normal(TRACK)
+
+
+def _babble(voices: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    babble = np.zeros(TRACK)
+    for _ in range(rng.integers(4, 11)):
+        talk = [_unit(voices[n][:TRACK]) for n in rng.integers(len(voices), size=6)]
+        babble += np.roll(np.resize(np.concatenate(talk), TRACK), rng.integers(TRACK))
+    return babble
+
+
+def _varied(recording: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A stretch of it at another speed and colour, so that it is not learned by heart."""
+    stretch = np.resize(np.roll(recording, rng.integers(len(recording))), 2 * TRACK)
+    stretch = soxr.resample(stretch, RATE * rng.uniform(0.85, 1.2), RATE)[:TRACK]
+    return _coloured(stretch, rng, tilt=0.0)

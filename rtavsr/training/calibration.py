@@ -1,0 +1,102 @@
+"""Fitting the stream weights and the confidences on takes that training has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import jiwer
+import numpy as np
+import scipy.optimize
+from scipy.special import expit
+
+from rtavsr.decoding.confidence import command_evidence, word_evidence
+from rtavsr.decoding.grammar import parse_grammar
+from rtavsr.decoding.hypothesis import Hypothesis
+from rtavsr.model.model import Calibration, Model
+from rtavsr.recognizer import Recognizer
+from rtavsr.training.copies import Studio, share_out
+from rtavsr.training.progress import parallel_map
+from rtavsr.training.replay import replay
+from rtavsr.training.takes import Take
+from rtavsr.training.trials import Trial, TrialMaker
+from rtavsr.training.weight_fit import fit_stream_weights
+
+# Where the fits start, and what they stay near when there are few takes to fit them on.
+USUAL = Calibration(
+    stream_weights=np.array([[0.5, 0.5, 0, 0, 0, 0], [0, -0.5, 0, 0, -1, 0]], np.float32),
+    command=np.array([0, 1, 1, 1, -2, 0.5, 2, -2, -0.5, 0], np.float32),
+    word=np.array([0.5, 1, 0.3, 0.5, 0], np.float32),
+)
+PULL = 2.0
+
+
+def make_trials(
+    model: Model,
+    studio: Studio,
+    takes: Sequence[Take],
+    other_speech: Sequence[Take],
+    count: int,
+    rng: np.random.Generator,
+) -> list[Trial]:
+    """About `count` commands, and as many again of what is, or may be, no command."""
+    grammar = parse_grammar(model.grammar, "the model's grammar")
+    maker = TrialMaker(studio, grammar, model.words, model.frame_seconds)
+    kinds = [
+        (maker.command, takes, 1.0),
+        (maker.lone_word, takes, 0.4),
+        (maker.near_miss, takes, 0.4),
+        (maker.other_speech, other_speech, 0.3),
+        (maker.noise, other_speech, 0.1),
+    ]
+    jobs = [
+        (make, take) for make, own, share in kinds for take in share_out(own, int(count * share))
+    ]
+    seed = int(rng.integers(1 << 31))
+    return parallel_map(
+        lambda n: jobs[n][0](jobs[n][1], np.random.default_rng([seed, n])), range(len(jobs))
+    )
+
+
+def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
+    start = model.calibration
+    model = replace(
+        model, calibration=replace(start, stream_weights=fit_stream_weights(model, trials))
+    )
+    commands, words = [], []
+    found = parallel_map(lambda trial: _hypotheses(model, trial), trials, "Calibrating confidence")
+    for trial, hypotheses in zip(trials, found, strict=True):
+        for hypothesis in hypotheses:
+            commands.append([*command_evidence(hypothesis), trial.is_command])
+            if trial.is_command:
+                right = words_right(" ".join(trial.edit.words), hypothesis.text)
+                words += np.c_[word_evidence(hypothesis), right].tolist()
+    command, word = _logistic_fit(commands, start.command), _logistic_fit(words, start.word)
+    return replace(model, calibration=replace(model.calibration, command=command, word=word))
+
+
+def words_right(said: str, heard: str) -> np.ndarray:
+    """For each word heard, whether it lines up with the same word said."""
+    right = np.zeros(len(heard.split()), bool)
+    for chunk in jiwer.process_words(said, heard).alignments[0] if said else ():
+        right[chunk.hyp_start_idx : chunk.hyp_end_idx] = chunk.type == "equal"
+    return right
+
+
+def _hypotheses(model: Model, trial: Trial) -> list[Hypothesis]:
+    recognizer = Recognizer(model, trial.grammar, streams=trial.streams)
+    hypotheses: list[Hypothesis] = []
+    recognizer.decoder.on_hypothesis = hypotheses.append
+    replay(recognizer, trial.samples, trial.lips)
+    return hypotheses
+
+
+def _logistic_fit(cases: list[list[float]], start: np.ndarray) -> np.ndarray:
+    """Each case is its evidence, then its outcome."""
+    table = np.reshape(cases, (-1, len(start) + 1))
+    evidence, outcomes = table[:, :-1], table[:, -1]
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, shift = evidence @ coefficients, coefficients - start
+        value = (np.logaddexp(0, logits) - outcomes * logits).sum() + PULL / 2 * shift @ shift
+        return value, (expit(logits) - outcomes) @ evidence + PULL * shift
+
+    return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x.astype(np.float32)

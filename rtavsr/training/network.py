@@ -1,0 +1,114 @@
+"""A small network that tells states apart through a narrow linear layer.
+
+That layer's outputs are the features that the mixtures model. It is LDA with ReLU layers in
+front, and those let it see through noise and from one voice or face to another.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from rtavsr.jit import kernel
+from rtavsr.model.topology import OTHER_SPEECH, SILENCE
+
+LABEL_SMOOTHING = 0.05
+WARM_UP_SHARE = 0.05  # of the steps, over which the learning rate rises; then it falls to zero
+
+Layer = tuple[np.ndarray, np.ndarray]  # weights [inputs, outputs] and bias [outputs]
+
+
+def random_layers(sizes: list[int], rng: np.random.Generator) -> list[Layer]:
+    return [
+        (rng.standard_normal((n, m), np.float32) * n**-0.5, np.zeros(m, np.float32))
+        for n, m in pairwise(sizes)
+    ]
+
+
+class Network:
+    """The last layer scores the states, and the one before it is the narrow one."""
+
+    def __init__(self, layers: list[Layer]) -> None:
+        self.layers = [(weights.copy(), bias.copy()) for weights, bias in layers]
+
+    def learn(
+        self,
+        batches: Iterable[tuple[np.ndarray, np.ndarray]],
+        steps: int,
+        rng: np.random.Generator,
+        *,
+        rate: float,
+        dropout: float,
+        decay: float,
+        fixed_head: bool = False,
+    ) -> None:
+        """AdamW on (inputs, states). With `fixed_head`, the features keep their meaning."""
+        parameters = [array.ravel() for layer in self.layers for array in layer]
+        moments = [np.zeros((2, len(array)), np.float32) for array in parameters]
+        # Drawing masks costs as much as a step, so they are cut from one long strip.
+        strip = ((rng.random(1 << 21) >= dropout) / (1 - dropout)).astype(np.float32)
+        for step, (inputs, states) in zip(range(1, steps + 1), batches, strict=False):
+            gradients = self.gradients(inputs, states, strip, rng)
+            pace = rate * min(step / (WARM_UP_SHARE * steps), 1 - step / steps, 1)
+            for n in range(len(parameters) - 2 * fixed_head):
+                shrink = decay if n % 2 == 0 else 0.0  # biases are not shrunk
+                _adam(parameters[n], gradients[n].ravel(), moments[n], step, pace, shrink)
+
+    def gradients(
+        self, inputs: np.ndarray, states: np.ndarray, strip: np.ndarray, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """Of the cross-entropy, for each layer's weights and bias in turn."""
+        values, gates = [inputs], []
+        for n, (weights, bias) in enumerate(self.layers):
+            value = values[-1] @ weights
+            value += bias
+            if n < len(self.layers) - 2:
+                mask = strip[rng.integers(len(strip) - value.size) :][: value.size]
+                gates.append(mask.reshape(value.shape) * (value > 0))
+                value *= gates[-1]
+            values.append(value)
+        error = _cross_entropy_error(values.pop(), states)
+        gradients: list[np.ndarray] = []
+        for n in reversed(range(len(self.layers))):
+            gradients = [values[n].T @ error, error.sum(axis=0), *gradients]
+            if n:
+                error = error @ self.layers[n][0].T
+            if 0 < n <= len(gates):
+                error *= gates[n - 1]
+        return gradients
+
+
+def _cross_entropy_error(logits: np.ndarray, states: np.ndarray) -> np.ndarray:
+    logits -= logits.max(axis=1, keepdims=True)
+    error = np.exp(np.maximum(logits, -40, out=logits), out=logits)  # denormals are slow
+    error /= error.sum(axis=1, keepdims=True)
+    # Other speech is only known not to be silence. A class of its own would be learned from the
+    # voices that it came in, and would then swallow every stranger.
+    other = states == OTHER_SPEECH
+    speech = error[other]
+    speech[:, SILENCE] = 0
+    other_error = error[other] - speech / speech.sum(axis=1, keepdims=True)
+    error[np.arange(len(states)), states] -= 1 - LABEL_SMOOTHING
+    error -= LABEL_SMOOTHING / error.shape[1]
+    error[other] = other_error
+    error /= len(states)
+    return error
+
+
+@kernel
+def _adam(
+    values: np.ndarray,
+    gradient: np.ndarray,
+    moments: np.ndarray,
+    step: int,
+    rate: float,
+    decay: float,
+) -> None:
+    f = np.float32
+    pace, keep = f(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)), f(1 - rate * decay)
+    mean, square = moments[0], moments[1]
+    for i in range(len(values)):
+        g = gradient[i] + f(1e-15)  # keeps a dead unit's moments clear of denormals
+        mean[i] += f(0.1) * (g - mean[i])
+        square[i] += f(0.01) * (g * g - square[i])
+        values[i] = keep * values[i] - pace * mean[i] / (np.sqrt(square[i]) + f(1e-8))

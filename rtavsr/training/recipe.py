@@ -1,0 +1,51 @@
+"""The settings of a training run."""
+
+from dataclasses import dataclass, field
+
+from rtavsr.model.model import AUDIO, VIDEO
+from rtavsr.training.embedded import Components
+from rtavsr.training.gaussians import Priors
+from rtavsr.training.projections import Design
+
+VOICE = Design(
+    stream=AUDIO,
+    offsets=(-16, -12, -9, -6, -4, -2, -1, 0, 1, 2, 4, 6, 9, 12),
+    hidden=(320, 320),
+    size=32,
+    steps=14_000,
+    epochs=25,
+    dropout=0.05,
+    input_noise=0.15,
+)
+LIPS = Design(
+    stream=VIDEO,
+    offsets=(-24, -18, -12, -8, -4, 0, 4, 8, 12),
+    hidden=(256, 128),
+    size=32,
+    steps=8_000,
+    epochs=12,
+    dropout=0.2,
+    input_noise=0.5,
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    fusion: str = "chmm"
+    asynchrony: int = 1
+    learner: str = "vb"
+    frame_step: int = 2  # the HMM takes a frame every so many 10 ms
+    voice: Design = VOICE
+    lips: Design = LIPS
+    components: Components = field(default_factory=Components)
+    priors: Priors = field(default_factory=Priors)
+    em_passes: int = 2
+    vb_passes: int = 3
+    picture_variations: int = 4
+    held_out: float = 0.07  # the share of takes kept for calibration
+    # The next three bound the time and memory that a large corpus takes.
+    copies: int = 12_000  # of all real takes together; at most `copies_a_take` of each
+    mixture_copies: int = 5_000  # made afresh, as the networks fit their own copies too well
+    trials: int = 900
+    copies_a_take: int = 40
