@@ -19,7 +19,7 @@ from rtavsr.vision.landmarks import as_points
 from rtavsr.vision.patch import face_box
 from rtavsr.vision.tracker import LipFrame, LipTracker
 
-_VERSION = 4  # of the tracker and the variations; raise it when their output changes
+_VERSION = 5  # of the tracker and the variations; raise it when their output changes
 _LEAD_IN_FRAMES, _LEAD_IN_STEP = 10, 0.25  # and seconds between them
 _HEAD_ROOM = 0.5  # face units around the mesh in the crop that is varied
 
@@ -75,14 +75,17 @@ def _digest(face_model: FaceModel) -> str:
 
 
 def _track(path: Path, face_model: FaceModel, variations: int) -> Iterator[LipTrack]:
-    tracker, box = LipTracker(face_model), None
-    lips, crops = [], []
+    tracker, lips, crops = LipTracker(face_model), [], []
+    box, boxed_shape = None, None
     for frame in video_frames(path):
-        if lip := tracker.track(frame.image, frame.time):
-            lips.append(lip)
-            if variations > 1 and (mesh := tracker.mesh) is not None:
-                box = box or face_box(frame.image, as_points(mesh), _HEAD_ROOM)
-                crops.append(VideoFrame(box.cut(frame.image), frame.time))
+        lip, mesh = tracker.track(frame.image, frame.time), tracker.mesh
+        if lip is None or mesh is None:
+            continue
+        lips.append(lip)
+        if box is None:
+            box, boxed_shape = face_box(frame.image, as_points(mesh), _HEAD_ROOM), frame.image.shape
+        if variations > 1 and frame.image.shape == boxed_shape:
+            crops.append(VideoFrame(box.cut(frame.image), frame.time))
     if not lips:
         return
     plain = LipTrack.of(lips)
@@ -101,7 +104,7 @@ def _track_varied(
     lead_in = _lead_in(len(crops), rng)
     for count, index in enumerate(lead_in, -len(lead_in)):
         image = variation.apply(crops[index].image, count)
-        tracker.track(image, crops[0].time + (count + 1) * _LEAD_IN_STEP - 0.04)
+        tracker.track(image, crops[0].time + (count + 0.8) * _LEAD_IN_STEP)
     lips = (tracker.track(variation.apply(c.image, i), c.time) for i, c in enumerate(crops))
     return [lip for lip in lips if lip]
 

@@ -16,7 +16,7 @@ from rtavsr.vision.patch import Patch
 from rtavsr.vision.warp import PiecewiseAffineWarp
 
 _CONVERGED = 0.004  # face units: the RMS motion of the points in an iteration
-_PRIOR_WEIGHT = 25.0  # neighbouring pixels' errors are far from independent
+_PRIOR_WEIGHT = 30.0  # neighbouring pixels' errors are far from independent
 _MEMORY = 20  # labelled frames that the face's mean rests on, at most
 _SETTLED = 4  # after so many labelled frames, the gradients are renewed at every so many
 _STORED_MEAN_WEIGHT = 0.5  # in labelled frames; it steadies the gradients of a new face

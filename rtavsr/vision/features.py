@@ -14,6 +14,7 @@ from rtavsr.vision.warp import PiecewiseAffineWarp
 
 _MEAN_SECONDS = 2.0  # short, so that a new file and a long run soon look alike
 _STRANGENESS_SECONDS = 1.0
+_BRIDGE_SECONDS = 0.4
 _FIRST_STEP, _LONGEST_STEP = 0.04, 0.25  # seconds that the first frame, and any frame, counts for
 
 
@@ -58,6 +59,7 @@ class LipFeatures:
         self._mean_contrast = RunningMean(_MEAN_SECONDS)
         self._mean = RunningMean(_MEAN_SECONDS)
         self._strangeness = RunningMean(_STRANGENESS_SECONDS)
+        self._gap, self._gap_time = np.zeros(model.feature_size, np.float32), 0.0
 
     @property
     def strangeness(self) -> float:
@@ -66,17 +68,16 @@ class LipFeatures:
     def extract(self, patch: Patch, fit: Fit, time: float) -> tuple[np.ndarray, Mouth]:
         self._mean_shape.add(fit.shape, time)
         mouth = self._measure(patch, fit)
-        values = self._project(mouth)
+        values = self._project(mouth) + self._remaining_gap(time)
         features = values - self._mean.add(values, time)
         appearance = features[len(self._model.mouth.shape_basis) :]
         appearance /= self._mean_contrast.add(mouth.contrast, time)
         return features, mouth
 
-    def absorb(self, patch: Patch, before: Fit, after: Fit) -> None:
-        """Keep the features continuous when the same picture comes to be fitted differently."""
-        old = self._project(self._measure(patch, before))
-        self._mean_shape.value = self._mean_shape.value + after.shape - before.shape
-        self._mean.value = self._mean.value + self._project(self._measure(patch, after)) - old
+    def bridge(self, patch: Patch, before: Fit, after: Fit, time: float) -> None:
+        """The same picture has come to be fitted differently: fade over, rather than jump."""
+        old, new = (self._project(self._measure(patch, fit)) for fit in (before, after))
+        self._gap, self._gap_time = self._remaining_gap(time) + old - new, time
 
     def compare_with_known(self, mouth: Mouth, time: float) -> None:
         known = self._model.known
@@ -90,3 +91,6 @@ class LipFeatures:
         model = self._model.mouth
         parts = model.shape_basis @ mouth.shape, model.appearance_basis @ mouth.texture
         return np.concatenate(parts, dtype=np.float32)
+
+    def _remaining_gap(self, time: float) -> np.ndarray:
+        return self._gap * math.exp(-abs(time - self._gap_time) / _BRIDGE_SECONDS)

@@ -99,7 +99,7 @@ class FaceFollower:
             self._fitter.learn(self.patch, found.mesh)
             self.fit, self.view = self._refit(found), view
             if sound:
-                self.features.absorb(self.patch, sound, self.fit)
+                self.features.bridge(self.patch, sound, self.fit, time)
             else:
                 self._boxed = self.fit.pose
         self._schedule.spend(time, self._fitter.lessons)
