@@ -9,7 +9,7 @@ _AT_FIRST, _AT_MOST = 15, 24
 
 
 class AnchorSchedule:
-    """By time, and sooner when the fit is in doubt, but in the long run one frame in six at most."""
+    """By time, and sooner when the fit is in doubt, but on one frame in six at most."""
 
     def __init__(self) -> None:
         self._saved = _AT_FIRST

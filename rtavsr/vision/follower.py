@@ -19,6 +19,7 @@ _LOST = 0.25
 
 _SAME_EYES = 0.93  # correlation of the upper face with the one that was learned
 _LIKENESS_DROP = 0.1  # below this person's last, for the lips to count as hidden
+_JUMP = 0.04  # face units a frame; over a longer way the iteration may stop short
 _BOX_SLACK = 0.06  # face units that the face may move or grow before its box follows
 _ANCHOR_ITERATIONS = 6
 
@@ -68,7 +69,7 @@ class FaceFollower:
 
     def _step(self, last: Fit, patch: Patch, iterations: int) -> None:
         fit = self._fitter.fit(patch, last, iterations)
-        if fit.error > _IN_DOUBT:
+        if fit.error > _IN_DOUBT or abs(fit.pose.shift - last.pose.shift) > _JUMP * self._size:
             pose = Pose(last.pose.scale, last.pose.shift + _head_motion(self.patch, patch))
             retry = self._fitter.fit(patch, Start(pose, last.amounts), iterations)
             fit = retry if retry.error < fit.error else fit
