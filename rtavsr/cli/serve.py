@@ -1,5 +1,6 @@
 """`rtavsr serve`: the daemon with its page and its network protocols."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -123,15 +124,18 @@ def command(
     )
     engine = Engine(loaded, live.grammar, threshold, budget.effort)
     printer = EventPrinter(as_json=False)
+    announce_once = functools.cache(lambda: _announce(ports))
 
     with stopped_by_signals(session), Server(ports, engine, live, session.now) as server:
 
         def on_event(event: Event) -> None:
             server.feed.on_event(event)
             if isinstance(event, Status):  # no words: a service's output ends up in a journal
+                announce_once()  # only now, as a device that does not open ends the program
                 printer.remark(event.message)
 
-        _announce(ports)
+        if no_mic and not use_camera:
+            announce_once()
         session.run(on_event, server.feed.on_signal)
 
 

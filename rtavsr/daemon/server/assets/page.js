@@ -8,9 +8,9 @@ const DOUBTFUL = 0.5;
 const RETRY_MS = 1000;
 const FACES = {
   tracking: "Tracking the face",
-  no_face: "No face found: voice alone",
-  dark: "Too dark: voice alone",
-  frozen: "The picture is frozen: voice alone",
+  no_face: "No face found, so the lips are not read",
+  dark: "Too dark, so the lips are not read",
+  frozen: "The picture is frozen, so the lips are not read",
   off: "The camera is not in use",
 };
 const REASONS = {
@@ -122,7 +122,8 @@ async function drawPicture({ jpeg, mesh, triangles = [] }) {
   const image = Object.assign(new Image(), { src: `data:image/jpeg;base64,${jpeg}` });
   await image.decode();
   const canvas = $("picture");
-  const zoom = Math.ceil(1000 / Math.max(image.width, image.height)); // keeps the mesh's lines fine
+  const { clientWidth, clientHeight } = $("camera"); // drawn at the screen's size, for fine lines
+  const zoom = devicePixelRatio * Math.min(clientWidth / image.width, clientHeight / image.height);
   Object.assign(canvas, { width: zoom * image.width, height: zoom * image.height, hidden: false });
   const pen = canvas.getContext("2d");
   pen.scale(zoom, zoom);
@@ -131,7 +132,7 @@ async function drawPicture({ jpeg, mesh, triangles = [] }) {
     pen.moveTo(...mesh[corners.at(-1)]);
     for (const corner of corners) pen.lineTo(...mesh[corner]);
   }
-  Object.assign(pen, { strokeStyle: "#4dffb0", lineWidth: 1.3 / zoom, lineJoin: "round" });
+  Object.assign(pen, { strokeStyle: "#50ff78", lineWidth: devicePixelRatio / zoom, lineJoin: "round" });
   pen.stroke();
 }
 

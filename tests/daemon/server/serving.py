@@ -1,0 +1,93 @@
+"""A real server in the test's process. The test plays the live session's part, and its clock."""
+
+import json
+import time
+
+import numpy as np
+from websockets.sync.client import connect
+
+from rtavsr.capture.media import due_time, read_audio, read_media
+from rtavsr.daemon.server.clients import Engine
+from rtavsr.daemon.server.server import Ports, Server, Settings
+from rtavsr.effort import Effort
+from rtavsr.recognizer import Recognizer
+
+PATIENCE = 30  # s
+EOF = '{"eof" : 1}'
+
+
+class Daemon:
+    def __init__(self, model, grammar=None, **settings):
+        self.time = 0.0
+        self.live = Recognizer(model, grammar)
+        ports = Ports(Settings(port=0, **settings))
+        self.address, self.wyoming = ports.web_address, ports.wyoming_address
+        engine = Engine(model, self.live.grammar, 0.5, Effort())
+        self._server = Server(ports, engine, self.live, lambda: self.time).__enter__()
+        self.feed = self._server.feed
+
+    def stop(self):
+        if self._server:
+            self._server.__exit__()
+        self._server = None
+
+    def connect(self, path="/", **options):
+        return connect(f"ws://{self.address}{path}", proxy=None, max_size=None, **options)
+
+    def push(self, signal):
+        self.time = due_time(signal)
+        for event in self.live.push(signal):
+            self.feed.on_event(event)
+        self.feed.on_signal(signal)
+
+    def play(self, path):
+        for signal in read_media(path):
+            self.push(signal)
+        for event in self.live.finish():
+            self.feed.on_event(event)
+
+
+def pcm(path, rate=16000, snr_db=None):
+    samples = read_audio(path, rate)
+    if snr_db is not None:
+        noise = np.random.default_rng(0).standard_normal(len(samples))
+        samples = samples + noise * samples.std() * 10 ** (-snr_db / 20)
+    return (samples / np.abs(samples).max() * 30000).astype("<i2").tobytes()
+
+
+def pieces(data, size):
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def receive(socket):
+    return json.loads(socket.recv(PATIENCE))
+
+
+def receive_type(socket, kind):
+    while (message := receive(socket))["type"] != kind:
+        pass
+    return message
+
+
+def configure(socket, **config):
+    socket.send(json.dumps({"config": config}))
+
+
+def converse(socket, messages):
+    """As vosk-server's own clients do: send one message, then wait for one reply."""
+    replies = []
+    for message in messages:
+        socket.send(message)
+        replies.append(receive(socket))
+    return replies
+
+
+def text_of(replies):
+    return " ".join(reply["text"] for reply in replies if reply.get("text"))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)

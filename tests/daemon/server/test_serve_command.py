@@ -1,0 +1,89 @@
+"""`rtavsr serve` as a process."""
+
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+from websockets.sync.client import connect
+
+from tests.conftest import need
+from tests.daemon.server.serving import PATIENCE, configure, converse, pcm, receive, receive_type
+from tests.virtual_devices import (
+    VirtualCamera,
+    VirtualMicrophone,
+    have_virtual_microphone,
+    load_clip,
+    play,
+)
+
+SERVE = [sys.executable, "-m", "rtavsr", "serve"]
+NO_DEVICES = ["--no-mic", "--no-camera"]
+pytestmark = pytest.mark.usefixtures("model")  # which compiles the kernels
+
+
+@contextlib.contextmanager
+def serving(*options, **popen):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([*SERVE, "--port=0", *options], **pipes, **popen) as process:
+        try:
+            line = next(line for line in process.stdout if line.startswith("Vosk"))
+            yield process, re.search(r"ws://[^/]+", line)[0]
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_flushes_and_nothing_is_recorded(number, clip, tmp_path):
+    token = "0123456789abcdef"
+    environment = os.environ | {"RTAVSR_TOKEN": token, "TMPDIR": str(tmp_path)}
+    with serving(*NO_DEVICES, cwd=tmp_path, env=environment) as (process, url):
+        with connect(f"{url}/?token={token}", proxy=None) as client:
+            configure(client, sample_rate=16000)
+            converse(client, [pcm(clip.path)[: int(2.2 * 32000)]])
+            process.send_signal(number)
+            assert receive(client)["text"] == clip.text
+        assert process.wait(PATIENCE) == 0
+        assert process.stdout.read() == ""
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_real_devices_reach_a_subscriber(clip):
+    need(have_virtual_microphone(), "PulseAudio and PortAudio")
+    playable = load_clip(clip.path)
+    with (
+        VirtualMicrophone() as microphone,
+        VirtualCamera() as camera,
+        serving("--camera", camera.url, env=microphone.environment) as (process, url),
+        connect(f"{url}/events", proxy=None, max_queue=None) as subscriber,
+    ):
+        assert any("microphone ready" in line for line in process.stdout)
+        play(playable, microphone, camera)
+        assert receive_type(subscriber, "final")["text"] == clip.text
+        process.terminate()
+        assert process.wait(PATIENCE) == 0
+        assert clip.text not in process.stdout.read()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--port={port}"], "the port is in use; choose another with --port"),
+        (["--port=0", "--wyoming=tcp://127.0.0.1:{port}"], "choose another with --wyoming"),
+        (["--port=0", "--wyoming=10300"], "such as tcp://127.0.0.1:10300"),
+        (["--port=0", "--wyoming-camera"], "needs --wyoming and a camera"),
+        (["--port=0", "--camera=missing.mp4"], "missing.mp4"),
+    ],
+)
+def test_a_mistake_is_one_line(options, cause):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        filled = [option.format(port=taken.getsockname()[1]) for option in options]
+        done = subprocess.run(
+            [*SERVE, "--no-mic", *filled], capture_output=True, text=True, timeout=PATIENCE
+        )
+    (line,) = done.stderr.splitlines()
+    assert done.returncode != 0 and cause in line
