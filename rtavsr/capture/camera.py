@@ -1,6 +1,5 @@
 """A camera, or a video file played as one."""
 
-import math
 from collections.abc import Generator
 from pathlib import Path
 from typing import cast
@@ -9,7 +8,9 @@ from rtavsr.capture.camera_feeds import FRAME_TIMEOUT
 from rtavsr.capture.camera_search import choose_camera
 from rtavsr.capture.device import Device
 from rtavsr.capture.inbox import Inbox
+from rtavsr.capture.rate_limit import RateLimit
 from rtavsr.capture.signals import VideoFrame
+from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
 
 
@@ -21,21 +22,13 @@ class Camera(Device):
     def __init__(self, inbox: Inbox, wanted: str | None = None) -> None:
         super().__init__(inbox)
         self._wanted = wanted
-        self._period = 0.0
-        self._due = -math.inf
+        self._limit, self._rate = RateLimit(), Effort.video_rate
 
     def limit_rate(self, rate: float) -> None:
         """At most `rate` frames a second. Zero closes the camera."""
         if rate > 0:
-            self._period = 1 / rate
+            self._rate = rate
         self.enable(rate > 0)
-
-    def _is_due(self, time: float) -> bool:
-        if time < self._due:
-            return False
-        # Keeps up to a period in hand, so that jitter costs a camera at this very rate no frames.
-        self._due = max(self._due + self._period, time)
-        return True
 
     def _open(self) -> None:
         info = choose_camera(self._wanted)
@@ -52,7 +45,8 @@ class Camera(Device):
                 if time - asked > FRAME_TIMEOUT / 2:
                     self.note_loss("camera_stalled", f"camera {self.name} sends no frames")
                 raise RtavsrError(f"camera {self.name} is gone")
-            if self._is_due(time) and (image := self._feed.retrieve()) is not None:
+            wanted = self._limit.admits(time, self._rate)
+            if wanted and (image := self._feed.retrieve()) is not None:
                 self._note_signal()
                 self._inbox.put(VideoFrame(image, time))
 
@@ -78,7 +72,7 @@ class FileCamera(Camera):
         while self._frame is not None:
             if self._interrupt.wait(max(0.0, self._frame.time - self._inbox.now())):
                 return
-            if self._is_due(self._frame.time):
+            if self._limit.admits(self._frame.time, self._rate):
                 self._note_signal()
                 self._inbox.put(self._frame)
             self._frame = next(self._frames, None)

@@ -71,6 +71,11 @@ class Inbox:
         suspended, self._suspended = self._suspended, 0.0
         return Delivery(signals, _drain(self._statuses), overflowed, suspended)
 
+    def was_suspended(self) -> bool:
+        """Whether the next delivery will say so."""
+        self._note_life()
+        return self._suspended > 0
+
     def _note_life(self) -> None:
         now = self.now()
         last, self._last_alive = self._last_alive, now

@@ -42,14 +42,16 @@ def command(
 
     from rtavsr.daemon.budget import load_budget
     from rtavsr.daemon.live import LiveSession, stopped_by_signals
+    from rtavsr.model.file import load_model
     from rtavsr.recognizer import Recognizer, Streams, warm_up
 
     check_camera_options(camera, no_camera)
     budget = load_budget(profile)
-    use_camera = not no_camera and budget.effort.video_rate > 0
+    loaded = load_model(model)
+    use_camera = not no_camera and budget.effort.video_rate > 0 and loaded.video is not None
     streams: Streams = "av" if use_camera else "audio"
-    recognizer = Recognizer(model, grammar, streams=streams, threshold=threshold)
-    warm_up(recognizer.model, streams)
+    recognizer = Recognizer(loaded, grammar, streams=streams, threshold=threshold)
+    warm_up(loaded, streams)
     session = LiveSession(
         recognizer, microphone=mic, camera=camera, use_camera=use_camera, budget=budget
     )
@@ -58,6 +60,8 @@ def command(
     samples = dict.fromkeys(" ".join(recognizer.grammar.sample(rng)) for _ in range(10))
     examples = [f'"{sample}"' for sample in samples][:2]
     printer = EventPrinter(as_json)
+    if not no_camera and not use_camera:
+        printer.remark("The camera stays off: this model or profile has no video.")
 
     def show(event: Event) -> None:
         printer.show(event, SOURCE)

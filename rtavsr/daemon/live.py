@@ -130,6 +130,8 @@ class LiveSession:
                 self._on_signal(signal)
 
         now = self.now()
+        if self._inbox.was_suspended():  # in mid-push, which is no sign of load
+            return
         backlog = 0.0 if heard_until is None else now - heard_until
         if change := self._governor.observe(now, busy, backlog):
             self._apply_effort()

@@ -55,9 +55,11 @@ def test_real_clips_through_the_microphone_and_camera_give_their_words(corpus, m
     assert listener.process.returncode == 0
 
 
-def test_it_outlasts_unplugging_and_a_suspend_and_flushes_on_sigterm(corpus, microphone):
+def test_it_outlasts_unplugging_and_a_suspend_and_flushes_on_sigterm(corpus, microphone, tmp_path):
+    # The sentence might go on, so its final is still held back when the signal comes.
+    (grammar := tmp_path / "phrases.txt").write_text("{0}\n{0} please".format(CLIPS["bbaf2n"]))
     samples = clip(corpus, "bbaf2n").samples
-    with Listener(microphone, "--no-camera", "--mic", "def") as listener:
+    with Listener(microphone, "--no-camera", "--mic", "def", "--grammar", grammar) as listener:
         listener.until("microphone_ready")
         microphone.unplug()
         listener.until("microphone_lost")
@@ -71,7 +73,7 @@ def test_it_outlasts_unplugging_and_a_suspend_and_flushes_on_sigterm(corpus, mic
         listener.until("resumed")
         listener.until("microphone_ready")
 
-        microphone.play(samples[: round(2.15 * RATE)])  # the last word ends at 2.12 s
+        microphone.play(samples[: round(2.5 * RATE)])  # the last word ends at 2.2 s
         listener.stop(signal.SIGTERM)
     assert [final["text"] for final in finals(listener)] == [CLIPS["bbaf2n"]]
     assert listener.process.returncode == 0
