@@ -6,7 +6,7 @@ import time
 import numpy as np
 from websockets.sync.client import connect
 
-from rtavsr.capture.media import due_time, read_audio, read_media
+from rtavsr.capture.media import due_time, read_audio
 from rtavsr.daemon.server.clients import Engine
 from rtavsr.daemon.server.server import Ports, Server, Settings
 from rtavsr.effort import Effort
@@ -40,8 +40,8 @@ class Daemon:
             self.feed.on_event(event)
         self.feed.on_signal(signal)
 
-    def play(self, path):
-        for signal in read_media(path):
+    def play(self, signals):
+        for signal in signals:
             self.push(signal)
         for event in self.live.finish():
             self.feed.on_event(event)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosedOK
 
+from rtavsr.capture.media import read_media
 from rtavsr.capture.signals import VideoFrame
 from rtavsr.daemon.server import limits, page
 from rtavsr.events import Partial, Status
@@ -24,7 +25,7 @@ def test_subscribers_get_the_daemons_events_but_no_clients(daemon, clip):
         with daemon.connect() as client:
             configure(client, sample_rate=16000)
             converse(client, [pcm(clip.path), EOF])
-        daemon.play(clip.path)
+        daemon.play(read_media(clip.path))
         daemon.stop()
         events = []
         with pytest.raises(ConnectionClosedOK, match="stopping"):

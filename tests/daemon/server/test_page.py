@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import os
 import shutil
 import threading
@@ -80,8 +79,8 @@ def test_it_shows_the_face_the_meters_and_the_command(browser, daemon, clip):
     wait_until(lambda: text(browser, "#face") == "No picture arrives")
 
     signals = read_media(clip.path)
-    for signal in itertools.takewhile(lambda signal: signal.time < 1.9, signals):
-        daemon.push(signal)
+    while daemon.time < 1.9:
+        daemon.push(next(signals))
     wait_until(lambda: text(browser, "#face") == "Tracking the face")
     wait_until(lambda: text(browser, "#partial").startswith("bin blue"))
     assert browser.execute_script(MESH_PIXELS) > 500
@@ -90,8 +89,7 @@ def test_it_shows_the_face_the_meters_and_the_command(browser, daemon, clip):
     wait_until(lambda: abs(int(text(browser, "#voice-share")[:-1]) - share) < 1)
     assert int(text(browser, "#lips-share")[:-1]) == pytest.approx(100 - share, abs=1)
 
-    for signal in signals:
-        daemon.push(signal)
+    daemon.play(signals)
     wait_until(lambda: text(browser, "#latency").endswith(" ms"))
     assert text(browser, ".final .text") == clip.text
     assert text(browser, "#partial") == ""
