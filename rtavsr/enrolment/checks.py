@@ -19,10 +19,13 @@ QUIETEST = -50.0  # dBFS of the loudest block
 LEAST_CONTRAST = 15.0  # dB from the background to the loudest block
 LEAST_TRACKED = 0.8  # of the frames
 LONGEST_FRAME_GAP = 0.3  # s
+SURE = 0.8  # a word's confidence
 FACE_ADVICE = {
     "dark": "the picture is too dark: add light",
     "frozen": "the picture is frozen: check the camera",
 }
+
+Heard = list[tuple[str, float]]  # words and their confidences
 
 
 def signal_fault(take: Take) -> str | None:
@@ -67,27 +70,39 @@ class ReadingCheck:
         heard = self._hear(take)
         if sounds_alike(heard, prompt):
             return None
-        return f'misread? It sounded like "{" ".join(heard)}"' if heard else "misread?"
+        text = " ".join(word for word, _ in heard)
+        return (
+            f'misread? It sounded like "{text}"' if text else "misread? It sounded like no prompt"
+        )
 
     def note_kept(self, take: Take, prompt: Sentence) -> None:
         self._lengths[prompt].append(take.speech_seconds)
 
-    def _hear(self, take: Take) -> Sentence:
+    def _hear(self, take: Take) -> Heard:
         self._recognizer.reset()
         events = self._recognizer.push_audio(take.samples, take.rate) + self._recognizer.finish()
-        words: list[str] = []
+        heard: Heard = []
         for event in events:
-            if isinstance(event, Final | Rejected):
-                words += (event.text if isinstance(event, Final) else event.guess).split()
-        return tuple(words)
+            if isinstance(event, Final):
+                heard += [(word.word, word.confidence) for word in event.words]
+            elif isinstance(event, Rejected):
+                heard += [(word, 0.0) for word in event.guess.split()]
+        return heard
 
 
-def sounds_alike(heard: Sentence, prompt: Sentence) -> bool:
-    """Equal, but for letters and words as short, which the model often confuses in a new voice."""
-    return len(heard) == len(prompt) and all(
-        one == other or max(len(one), len(other)) <= 2
-        for one, other in zip(heard, prompt, strict=True)
-    )
+def sounds_alike(heard: Heard, prompt: Sentence) -> bool:
+    """Equal, but for the model's own slips in a new voice.
+
+    Those are among letters and words as short, and one doubtful word in a longer sentence.
+    """
+    if len(heard) != len(prompt):
+        return False
+    wrong = [
+        confidence
+        for (word, confidence), prompted in zip(heard, prompt, strict=True)
+        if word != prompted and max(len(word), len(prompted)) > 2
+    ]
+    return not wrong or (len(wrong) == 1 and wrong[0] < SURE and len(prompt) > 2)
 
 
 def length_fault(seconds: float, prompt: Sentence, earlier: Sequence[float]) -> str | None:

@@ -9,7 +9,8 @@ from rtavsr.capture.signals import AudioChunk, VideoFrame
 from rtavsr.enrolment.take import Picture, Take
 
 HISTORY = 2.0  # s kept from before a take: its leading quiet, and a measure of the background
-MARGIN = 0.5  # s of quiet saved on either side
+# Seconds saved around the loud part: half a second of quiet, and room for the words to fade.
+LEAD, TRAIL = 0.6, 0.7
 ABOVE_NOISE = 10.0  # dB by which speech exceeds the background
 BELOW_PEAK = 25.0  # dB; softer than this is breath
 FAINTEST = -65.0  # dBFS
@@ -74,7 +75,7 @@ class Tape:
         if speech is None:
             return None
         start, end = speech
-        chunks = [chunk for chunk in self._chunks if start - MARGIN <= chunk.time < end + MARGIN]
+        chunks = [chunk for chunk in self._chunks if start - LEAD <= chunk.time < end + TRAIL]
         origin, rate = chunks[0].time, chunks[0].rate
         samples = np.concatenate(
             [chunk.samples.reshape(len(chunk.samples), -1) for chunk in chunks]

@@ -6,10 +6,10 @@ from tests.enrolment.takes import RATE, cut_take, sound
 
 @pytest.mark.parametrize("noise", [0, 0.001, 0.02])
 @pytest.mark.parametrize("start", [2.0, 4.5])
-def test_a_take_has_half_a_second_of_quiet_on_either_side(noise, start):
+def test_a_take_has_over_half_a_second_of_quiet_on_either_side(noise, start):
     take = cut_take(sound((start, start + 0.4, 0.3), (start + 1, start + 1.5, 0.2), noise=noise))
-    assert take.speech == pytest.approx((0.5, 2.0), abs=0.03)
-    assert len(take.samples) / RATE == pytest.approx(2.5, abs=0.03)
+    assert take.speech == pytest.approx((0.6, 2.1), abs=0.03)
+    assert len(take.samples) / RATE == pytest.approx(2.8, abs=0.03)
     assert take.unbroken and take.pictures is None
 
 
