@@ -1,19 +1,21 @@
 """`rtavsr train`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from rtavsr.capture.media import read_audio
-from rtavsr.cli.options import output_option, seed_option
+from rtavsr.cli.options import output_option
+from rtavsr.cli.recipe_options import recipe_from, recipe_options
 from rtavsr.decoding.grammar import load_grammar
 from rtavsr.errors import RtavsrError
 from rtavsr.model.file import write_container
 from rtavsr.model.flatten import flatten
+from rtavsr.training.lexicon import load_lexicon
 from rtavsr.training.manifest import load_clips
 from rtavsr.training.pipeline import Sources, train
 from rtavsr.training.progress import note
-from rtavsr.training.recipe import Recipe
 
 FILE = click.Path(path_type=Path)
 
@@ -23,25 +25,9 @@ FILE = click.Path(path_type=Path)
 @output_option("CHECKPOINT")
 @click.option("--grammar", metavar="NAME|FILE", help="The model's own. Default: its transcripts.")
 @click.option(
-    "--fusion",
-    type=click.Choice(["chmm", "phmm", "ihmm", "hmm"]),
-    default=Recipe.fusion,
-    show_default=True,
-    help="Coupled, product, independent or single HMM.",
-)
-@click.option(
-    "--asynchrony",
-    type=click.IntRange(0, 8),
-    default=Recipe.asynchrony,
-    show_default=True,
-    help="States that voice and lips may drift apart.",
-)
-@click.option(
-    "--learner",
-    type=click.Choice(["vb", "em"]),
-    default=Recipe.learner,
-    show_default=True,
-    help="Variational Bayes after EM, or EM alone.",
+    "--lexicon",
+    type=FILE,
+    help="Pronunciations, as in CMUdict: trains phones, so the grammar may have unrecorded words.",
 )
 @click.option(
     "--noise",
@@ -64,30 +50,29 @@ FILE = click.Path(path_type=Path)
     metavar="MANIFEST",
     help="Text-to-speech takes: trained on, but never calibrated on.",
 )
-@seed_option
+@recipe_options
 def command(
     manifests: tuple[Path, ...],
     output: Path,
     grammar: str | None,
-    fusion: str,
-    asynchrony: int,
-    learner: str,
+    lexicon: Path | None,
     noises: tuple[Path, ...],
     other_speech: tuple[Path, ...],
     synthetic: tuple[Path, ...],
-    seed: int,
+    **settings: Any,
 ) -> None:
     """Train a model from recordings and their transcripts."""
+    recipe = recipe_from(**settings)
     sources = Sources(
         clips=load_clips(manifests),
         synthetic=load_clips(synthetic) if synthetic else (),
         other_speech=load_clips(other_speech, transcripts=False) if other_speech else (),
         noises=[read_audio(path) for path in noises],
+        lexicon=load_lexicon(lexicon) if lexicon else None,
     )
     for path, noise in zip(noises, sources.noises, strict=True):
         if not noise.any():
             raise RtavsrError(f"{path} is silent")
-    recipe = Recipe(seed=seed, fusion=fusion, asynchrony=asynchrony, learner=learner)
     model = train(sources, load_grammar(grammar) if grammar else None, recipe)
     write_container(output, "checkpoint", *flatten(model))
     note(f"Wrote {output}. Next: rtavsr export {output} -o MODEL.rtav")

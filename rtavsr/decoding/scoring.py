@@ -14,6 +14,9 @@ from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 WORST_RATIO = -25.0
 NEGLIGIBLE = 12.0  # nats; a term this far below another adds nothing to their sum
 
+# Parents, slopes, gates and scratch space. With None, numba compiles their branches away.
+_Links = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None
+
 
 class Scorer:
     """Scores one stream, a frame at a time, and only the states that search asks about."""
@@ -21,10 +24,13 @@ class Scorer:
     def __init__(self, mixtures: Mixtures) -> None:
         self._first, self._peaks, self._shapes = mixtures.packed
         self._known = np.zeros(mixtures.state_count, np.float32)  # NaN until scored in this frame
+        self._links = _links(mixtures)
 
     def start_frame(self, features: np.ndarray) -> tuple[float, float]:
         """Return the background's log-likelihood, and how far any speech beats silence."""
-        return _start_frame(features, self._first, self._peaks, self._shapes, self._known)
+        return _start_frame(
+            features, self._first, self._peaks, self._shapes, self._known, self._links
+        )
 
     def add_scores(
         self,
@@ -49,32 +55,60 @@ class Scorer:
             self._peaks,
             self._shapes,
             self._known,
+            self._links,
         )
 
 
 def log_likelihoods(mixtures: Mixtures, features: np.ndarray, states: np.ndarray) -> np.ndarray:
     """Every frame under each of `states`: [frames, len(states)]."""
-    return _score_table(features, states.astype(np.int64), *mixtures.packed)
+    return _score_table(features, states.astype(np.int64), *mixtures.packed, _links(mixtures))
 
 
 def path_log_likelihoods(mixtures: Mixtures, features: np.ndarray, path: np.ndarray) -> np.ndarray:
     """Each frame under its own state in `path`: [frames]."""
-    return _score_path(features, path.astype(np.int64), *mixtures.packed)
+    return _score_path(features, path.astype(np.int64), *mixtures.packed, _links(mixtures))
 
 
 def ratios(log_likelihood: np.ndarray, background: np.ndarray) -> np.ndarray:
     return np.maximum(log_likelihood - background, WORST_RATIO)
 
 
+def _links(mixtures: Mixtures) -> _Links:
+    if (links := mixtures.links) is None:
+        return None
+    _, count, size = links.slopes.shape
+    return links.parents, links.slopes, links.gates, np.empty((count + 1, size), np.float32)
+
+
 @kernel
 def _score(
-    x: np.ndarray, state: int, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray
+    x: np.ndarray,
+    state: int,
+    first: np.ndarray,
+    peaks: np.ndarray,
+    shapes: np.ndarray,
+    links: _Links,
 ) -> np.float32:
     best, total = np.float32(-np.inf), np.float32(0)
+    size = shapes.shape[2]
+    if links is not None:
+        parents, slopes, gates, scratch = links
+        last = len(scratch) - 1  # the rows before it hold the parents' values
+        for k in range(last):
+            for d in range(size):
+                scratch[k, d] = x[parents[state, k, d]]  # NO_PARENT has a slope of 0
     for component in range(np.uint64(first[state]), np.uint64(first[state + 1])):
         distance = np.float32(0)
-        for d in range(shapes.shape[2]):
-            deviation = (x[d] - shapes[component, 0, d]) * shapes[component, 1, d]
+        if links is not None:
+            distance -= x[gates[component]]
+            for d in range(size):
+                scratch[last, d] = x[d]
+            for k in range(last):
+                for d in range(size):
+                    scratch[last, d] -= slopes[component, k, d] * scratch[k, d]
+        for d in range(size):
+            value = x[d] if links is None else scratch[last, d]
+            deviation = (value - shapes[component, 0, d]) * shapes[component, 1, d]
             distance += deviation * deviation
         score = peaks[component] - distance
         if score > best + NEGLIGIBLE:
@@ -88,11 +122,16 @@ def _score(
 
 @kernel
 def _start_frame(
-    x: np.ndarray, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray, known: np.ndarray
+    x: np.ndarray,
+    first: np.ndarray,
+    peaks: np.ndarray,
+    shapes: np.ndarray,
+    known: np.ndarray,
+    links: _Links,
 ) -> tuple[float, float]:
     known[:] = np.nan
-    known[SILENCE] = _score(x, SILENCE, first, peaks, shapes)
-    known[OTHER_SPEECH] = _score(x, OTHER_SPEECH, first, peaks, shapes)
+    known[SILENCE] = _score(x, SILENCE, first, peaks, shapes, links)
+    known[OTHER_SPEECH] = _score(x, OTHER_SPEECH, first, peaks, shapes, links)
     return max(known[SILENCE], known[OTHER_SPEECH]), known[OTHER_SPEECH] - known[SILENCE]
 
 
@@ -109,31 +148,42 @@ def _add_scores(
     peaks: np.ndarray,
     shapes: np.ndarray,
     known: np.ndarray,
+    links: _Links,
 ) -> None:
     for i in range(count):
         mixture = mixture_of_state[states[i]]
         if np.isnan(known[mixture]):
-            known[mixture] = _score(x, mixture, first, peaks, shapes)
+            known[mixture] = _score(x, mixture, first, peaks, shapes, links)
         scores[i] += weight * max(known[mixture] - background, WORST_RATIO)
 
 
 @kernel
 def _score_table(
-    x: np.ndarray, states: np.ndarray, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray
+    x: np.ndarray,
+    states: np.ndarray,
+    first: np.ndarray,
+    peaks: np.ndarray,
+    shapes: np.ndarray,
+    links: _Links,
 ) -> np.ndarray:
     table = np.empty((len(x), len(states)), np.float32)
     for t in range(len(x)):
         frame = x[t]
         for i in range(len(states)):
-            table[t, i] = _score(frame, states[i], first, peaks, shapes)
+            table[t, i] = _score(frame, states[i], first, peaks, shapes, links)
     return table
 
 
 @kernel
 def _score_path(
-    x: np.ndarray, path: np.ndarray, first: np.ndarray, peaks: np.ndarray, shapes: np.ndarray
+    x: np.ndarray,
+    path: np.ndarray,
+    first: np.ndarray,
+    peaks: np.ndarray,
+    shapes: np.ndarray,
+    links: _Links,
 ) -> np.ndarray:
     scores = np.empty(len(x), np.float32)
     for t in range(len(x)):
-        scores[t] = _score(x[t], path[t], first, peaks, shapes)
+        scores[t] = _score(x[t], path[t], first, peaks, shapes, links)
     return scores

@@ -1,11 +1,21 @@
 """One stream's output distributions: a mixture of diagonal Gaussians for each state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 EMPTY_COUNT = 0.5  # frames; a component that explains less is pruned
+NO_PARENT = -1
+
+
+@dataclass(frozen=True)
+class Links:
+    """What moves each mean in a buried Markov model: columns of a `model.buried.Context`."""
+
+    parents: np.ndarray  # [states, links, size] int32: a column, or NO_PARENT
+    slopes: np.ndarray  # [components, links, size] float32
+    gates: np.ndarray  # [components] int32: the column that is added to the log weight
 
 
 @dataclass(frozen=True)
@@ -15,6 +25,7 @@ class Mixtures:
     means: np.ndarray  # [components, size] float32
     log_deviations: np.ndarray  # [components, size] float32
     counts: np.ndarray  # [components] float32: the training frames that each explains
+    links: Links | None = field(default=None, kw_only=True)
 
     @property
     def state_count(self) -> int:
@@ -39,7 +50,18 @@ class Mixtures:
     def of_state(self, state: int) -> "Mixtures":
         own = slice(*self.first[state : state + 2])
         arrays = self.log_weights, self.means, self.log_deviations, self.counts
-        return Mixtures(np.array([0, own.stop - own.start]), *(array[own] for array in arrays))
+        part = Mixtures(np.array([0, own.stop - own.start]), *(array[own] for array in arrays))
+        if links := self.links:
+            parents = links.parents[state : state + 1]
+            return replace(part, links=Links(parents, links.slopes[own], links.gates[own]))
+        return part
+
+    def split(self, size: int) -> list["Mixtures"]:
+        """The marginals of the first `size` features and of the rest."""
+        pairs = zip(
+            np.hsplit(self.means, [size]), np.hsplit(self.log_deviations, [size]), strict=True
+        )
+        return [replace(self, means=m.copy(), log_deviations=d.copy()) for m, d in pairs]
 
     def pruned(self) -> "Mixtures":
         """Without the components that training emptied. Every state keeps its fullest one."""
@@ -60,4 +82,16 @@ def join_mixtures(parts: list[Mixtures]) -> Mixtures:
     sizes = np.concatenate([[0], *(np.diff(part.first) for part in parts)])
     columns = ("log_weights", "means", "log_deviations", "counts")
     arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in columns)
-    return Mixtures(np.cumsum(sizes), *(array.astype(np.float32) for array in arrays))
+    joined = Mixtures(np.cumsum(sizes), *(array.astype(np.float32) for array in arrays))
+    if links := [(p.links.parents, p.links.slopes, p.links.gates) for p in parts if p.links]:
+        return replace(joined, links=Links(*map(np.concatenate, zip(*links, strict=True))))
+    return joined
+
+
+def side_by_side(audio: Mixtures, video: Mixtures) -> Mixtures:
+    """The inverse of `Mixtures.split`."""
+    return replace(
+        audio,
+        means=np.hstack([audio.means, video.means]),
+        log_deviations=np.hstack([audio.log_deviations, video.log_deviations]),
+    )

@@ -1,12 +1,14 @@
 """Everything that recognition needs, as plain arrays."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rtavsr.audio.front_end import ROW_SECONDS
-from rtavsr.model.mixtures import Mixtures
+from rtavsr.model.buried import Buried
+from rtavsr.model.mixtures import Mixtures, side_by_side
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import Topology
 from rtavsr.vision.face_model import FaceModel
@@ -18,6 +20,7 @@ AUDIO, VIDEO = 0, 1  # the order of the streams wherever there is one entry for 
 class Stream:
     projection: Projection
     mixtures: Mixtures
+    buried: Buried | None = None  # stands in for `mixtures` wherever its context is there
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,18 @@ class Model:
         return (self.audio,) if self.video is None else (self.audio, self.video)
 
     @property
+    def hears(self) -> bool:
+        """A model that was trained on lips alone has an audio stream of no features."""
+        return self.audio.projection.size > 0
+
+    @cached_property
+    def joint_mixtures(self) -> Mixtures | None:
+        """An AV-HMM's, over both streams' features. Each stream holds its own marginal."""
+        if self.topology.fusion != "hmm" or self.video is None:
+            return None
+        return side_by_side(self.audio.mixtures, self.video.mixtures)
+
+    @property
     def frame_seconds(self) -> float:
         return self.frame_step * ROW_SECONDS
 
@@ -58,10 +73,11 @@ class Model:
         return sum(len(stream.mixtures.means) for stream in self.streams)
 
     def with_mixtures(self, mixtures: list[Mixtures]) -> "Model":
-        """A copy with these mixtures, one for each stream."""
+        """A copy with these mixtures, one for each stream, and no buried ones."""
         pairs = zip(self.streams, mixtures, strict=True)
         audio, *video = (Stream(stream.projection, new) for stream, new in pairs)
         return replace(self, audio=audio, video=video[0] if video else None)
 
     def pruned(self) -> "Model":
-        return self.with_mixtures([stream.mixtures.pruned() for stream in self.streams])
+        audio, *video = (replace(s, mixtures=s.mixtures.pruned()) for s in self.streams)
+        return replace(self, audio=audio, video=video[0] if video else None)

@@ -3,7 +3,7 @@
 A unit is a word, or a phone. Its audio and visual chains have the same length, and a joint state
 is a position in each. The chains start and end together, and between may drift `asynchrony`
 states apart. Every fusion model is such a table of joint moves; they differ in how training ties
-its entries.
+its entries. The AV-HMM ("hmm") has no asynchrony, and one mixture for both streams' features.
 """
 
 from dataclasses import dataclass

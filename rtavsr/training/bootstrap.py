@@ -12,6 +12,7 @@ from rtavsr.errors import RtavsrError
 from rtavsr.model.topology import SILENCE, Topology
 from rtavsr.training.embedded import Components, Trainer
 from rtavsr.training.expectation import Alignment, Utterance
+from rtavsr.training.lexicon import Lexicon
 from rtavsr.training.linear import discriminants
 from rtavsr.training.progress import note, parallel_map, steps
 from rtavsr.training.takes import Take
@@ -23,6 +24,7 @@ FEATURES = 28
 FIRST_LENGTH = 4  # states a word, until its duration is known
 STATE_SECONDS = 0.042
 MIN_LENGTH, MAX_LENGTH = 3, 24
+PHONE_SECONDS, PHONE_LENGTH = 0.03, 2  # the least that a phone lasts, and its fewest states
 STAGES = (Components(1, 2), Components(2, 4), Components(3, 6))
 PASSES = 3  # a stage
 SPEECH_RANGE = 30 * DB  # below its peak; anything weaker is taken for a pause
@@ -50,21 +52,30 @@ def loud_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def align_from_scratch(
-    takes: Sequence[Take], frame_step: int, rng: np.random.Generator
+    takes: Sequence[Take],
+    frame_step: int,
+    rng: np.random.Generator,
+    lexicon: Lexicon | None = None,
+    states: int | None = None,
 ) -> tuple[list[Take], Topology]:
-    """The takes with their alignments, and the single-stream topology that those refer to."""
+    """The takes with their alignments, and the single-stream topology that those refer to.
+
+    Its units are the phones of `lexicon`, or else whole words. `states` fixes a unit's length.
+    """
     rows = parallel_map(lambda take: clip_rows(take.samples, np.zeros(0, np.float32)), takes)
     loud = [loud_rows(r)[::frame_step] for r in rows]
     spliced = _spliced(takes, rows, loud, frame_step)
     transcripts = [take.clip.words for take in takes]
-    lengths = {word: FIRST_LENGTH for words in transcripts for word in words}
+    if lexicon:
+        states = states or max(round(PHONE_SECONDS / (frame_step * 0.01)), PHONE_LENGTH)
+    lexicon = lexicon or {word: [word] for word in sorted(set().union(*transcripts))}
+    lengths = {unit: states or FIRST_LENGTH for units in lexicon.values() for unit in units}
     spans = [_even_spans(len(words), on) for words, on in zip(transcripts, loud, strict=True)]
     alignments: list[Alignment | None] = []
     for stage, components in enumerate(steps(STAGES, "Aligning transcripts")):
-        if stage:
+        if stage and not states:
             lengths = _lengths(transcripts, spans, frame_step * 0.01)
         units = sorted(lengths)
-        lexicon = {word: [word] for word in units}
         topology = new_topology(units, [lengths[word] for word in units], lexicon, "chmm", 0)
         labels = [
             even_labels(*each, topology)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rtavsr.model.mixtures import Mixtures, join_mixtures
+from rtavsr.model.mixtures import Mixtures, join_mixtures, side_by_side
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
+from rtavsr.training.buried.regression import fit_linked
 from rtavsr.training.expectation import Corpus, Occupancy, Utterance
 from rtavsr.training.gaussians import (
     Belief,
@@ -54,7 +55,8 @@ class Trainer:
 
     @property
     def hmm(self) -> Hmm:
-        return Hmm(self._topology, [join_mixtures([f.estimate for f in s]) for s in self._fits])
+        estimates = [join_mixtures([fit.estimate for fit in stream]) for stream in self._fits]
+        return Hmm(self._topology, self._by_stream(estimates))
 
     def start_from_labels(
         self, labels: Sequence[np.ndarray], components: Components, rng: np.random.Generator
@@ -77,6 +79,9 @@ class Trainer:
 
     def start_from(self, mixtures: Sequence[Mixtures], weight_count: float) -> None:
         """Take a trained model as the start and as the prior, to adapt it by `vb_pass`."""
+        if self.corpus.concatenates:
+            mixtures = [side_by_side(*mixtures)]
+        self._variances = [usual_variances(stream) for stream in mixtures]
         states = range(self._topology.state_count)
         parts = [[stream.of_state(state) for state in states] for stream in mixtures]
         self._fits = [[Fit(part, part) for part in stream] for stream in parts]
@@ -96,8 +101,7 @@ class Trainer:
         """Return the log-likelihood before the update. `rounds` are spent within each mixture."""
 
         def refit(stream: int, state: int, frames: Frames) -> Fit:
-            floor = VARIANCE_FLOOR * self._variances[stream]
-            return fit_by_em(frames, self._fits[stream][state].scoring, floor, rounds)
+            return self._em_fit(stream, frames, self._fits[stream][state].scoring, rounds)
 
         expectation = self.corpus.expect(self._log_moves, self._scoring())
         self._update(expectation.occupancies, refit)
@@ -129,14 +133,22 @@ class Trainer:
         speech = speech[rng.permutation(len(speech))[:MAX_SPEECH_FRAMES]]
         frames = Frames(speech, np.ones(len(speech)))
         count = int(np.clip(len(speech) // 200, 1, components))
-        self._fits[stream][OTHER_SPEECH] = self._fresh_fit(stream, frames, count, rng, rounds=15)
+        current = self._fits[stream][OTHER_SPEECH].scoring
+        self._fits[stream][OTHER_SPEECH] = (
+            self._em_fit(stream, frames, current, rounds=4)
+            if current.links
+            else self._fresh_fit(stream, frames, count, rng, rounds=15)
+        )
 
     def _fresh_fit(
         self, stream: int, frames: Frames, count: int, rng: np.random.Generator, rounds: int = 5
     ) -> Fit:
-        variances = self._variances[stream]
-        seeded = seed_mixture(frames, count, variances, rng)
-        return fit_by_em(frames, seeded, VARIANCE_FLOOR * variances, rounds)
+        seeded = seed_mixture(frames, count, self._variances[stream], rng)
+        return self._em_fit(stream, frames, seeded, rounds)
+
+    def _em_fit(self, stream: int, frames: Frames, start: Mixtures, rounds: int) -> Fit:
+        fit = fit_linked if start.links else fit_by_em
+        return fit(frames, start, VARIANCE_FLOOR * self._variances[stream], rounds)
 
     def _vague_beliefs(self, priors: Priors) -> list[list[Belief]]:
         """Every component is expected at its state's mean, with the usual variance."""
@@ -153,7 +165,11 @@ class Trainer:
         ]
 
     def _scoring(self) -> list[Mixtures]:
-        return [join_mixtures([fit.scoring for fit in stream]) for stream in self._fits]
+        return self._by_stream([join_mixtures([f.scoring for f in fits]) for fits in self._fits])
+
+    def _by_stream(self, mixtures: list[Mixtures]) -> list[Mixtures]:
+        audio_size = self.corpus.utterances[0].features[0].shape[1]
+        return mixtures[0].split(audio_size) if self.corpus.concatenates else mixtures
 
     def _update(
         self, occupancies: Sequence[Occupancy], fit: Callable[[int, int, Frames], Fit]
@@ -174,7 +190,15 @@ class Trainer:
         self._fits = [fits[first : first + count] for first in range(0, len(fits), count)]
 
 
+def usual_variances(mixtures: Mixtures) -> np.ndarray:
+    """[size]: the components' variances, averaged over the training frames."""
+    return np.average(np.exp(2 * mixtures.log_deviations), axis=0, weights=mixtures.counts + 1e-3)
+
+
 def _pooled_variance(features: np.ndarray, states: np.ndarray) -> np.ndarray:
-    counts = np.maximum(np.bincount(states), 1)
-    within = [np.var(x - (np.bincount(states, x) / counts)[states]) for x in features.T]
-    return np.maximum(within, 1e-6)
+    def within(column: np.ndarray) -> float:
+        known = ~np.isnan(column)
+        x, own = column[known], states[known]
+        return np.var(x - (np.bincount(own, x) / np.maximum(np.bincount(own), 1))[own])
+
+    return np.maximum([within(column) for column in features.T], 1e-6)

@@ -9,24 +9,24 @@ import numpy as np
 
 from rtavsr.decoding.grammar import Grammar, grammar_from_phrases
 from rtavsr.errors import RtavsrError
-from rtavsr.model.model import AUDIO, Model, Stream
+from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.projection import Projection
-from rtavsr.model.topology import SILENCE, Topology
+from rtavsr.model.topology import Topology
 from rtavsr.recognizer import Recognizer
 from rtavsr.training.acoustics import Acoustics
 from rtavsr.training.bootstrap import align_from_scratch, typical_voice
 from rtavsr.training.calibration import USUAL, calibrated, make_trials
 from rtavsr.training.clip import Clip
 from rtavsr.training.copies import Copy, Studio, as_other_speech, share_out
-from rtavsr.training.embedded import Hmm, Trainer
-from rtavsr.training.expectation import Utterance
+from rtavsr.training.deltas import delta_projection, plain_copy
 from rtavsr.training.face_model import fit_face_model
-from rtavsr.training.progress import note, parallel_map, steps
-from rtavsr.training.projections import learn_projection
+from rtavsr.training.learning import learn_streams, no_projection
+from rtavsr.training.lexicon import Lexicon, vocabulary
+from rtavsr.training.progress import note, parallel_map
+from rtavsr.training.projections import Design, learn_projection
 from rtavsr.training.recipe import Recipe
 from rtavsr.training.replay import heard_text, replay, word_error_rate
 from rtavsr.training.takes import Take, read_takes, with_lips
-from rtavsr.training.transitions import new_topology
 from rtavsr.training.trials import Trial
 from rtavsr.vision.face_model import FaceModel
 
@@ -42,6 +42,8 @@ class Sources:
     synthetic: Sequence[Clip] = ()  # trained on, but never calibrated on
     other_speech: Sequence[Clip] = ()  # what must be rejected; needs no transcripts
     noises: Sequence[np.ndarray] = ()  # 16 kHz
+    lexicon: Lexicon | None = None  # gives phone models, in place of whole words
+    face: FaceModel | None = None  # to track with, in place of one fitted to the clips
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ class Material:
 
     def copies(self, count: int, recipe: Recipe, rng: np.random.Generator) -> list[Copy]:
         """About `count` of the real takes, and the others in proportion."""
+        if recipe.clean:
+            step, voice = recipe.frame_step, self.studio.typical_voice
+            return [plain_copy(take, step, voice) for take in (*self.real, *self.synthetic)]
         count = min(count, recipe.copies_a_take * len(self.real))
         takes = [
             *share_out(self.real, count),
@@ -75,7 +80,8 @@ class Material:
     def trials(self, model: Model, recipe: Recipe, rng: np.random.Generator) -> list[Trial]:
         count = min(recipe.trials, recipe.copies_a_take * len(self.held_out))
         others = self.held_out_other_speech
-        return make_trials(model, self.studio, self.held_out, others, count, rng)
+        trials = make_trials(model, self.studio, self.held_out, others, count, rng)
+        return trials if model.hears else [replace(t, streams="video") for t in trials if t.lips]
 
 
 def train(sources: Sources, grammar: Grammar | None, recipe: Recipe) -> Model:
@@ -83,8 +89,12 @@ def train(sources: Sources, grammar: Grammar | None, recipe: Recipe) -> Model:
     rng = np.random.default_rng(recipe.seed)
     grammar = grammar or grammar_from_phrases(" ".join(clip.words) for clip in sources.clips)
     spoken = {word for clip in (*sources.clips, *sources.synthetic) for word in clip.words}
-    if missing := sorted(grammar.words - spoken):
+    if sources.lexicon:
+        sources = replace(sources, lexicon=vocabulary(sources.lexicon, spoken, grammar.words))
+    elif missing := sorted(grammar.words - spoken):
         raise RtavsrError(f"{grammar.name}: no take says {', '.join(map(repr, missing[:10]))}")
+    if recipe.fusion == "hmm" and recipe.bmm and recipe.streams == "av":
+        raise RtavsrError("a buried Markov model keeps the streams apart; use another --fusion")
     material = prepare(sources, recipe, rng)
     projections = learn_projections(material, recipe, rng)
     return learn_model(material, projections, grammar, recipe, rng)
@@ -95,14 +105,21 @@ def prepare(sources: Sources, recipe: Recipe, rng: np.random.Generator) -> Mater
     spoken_count = len(sources.clips) + len(sources.synthetic)
     takes, other = takes[:spoken_count], takes[spoken_count:]
     held_out = set(hold_out(sources.clips, recipe.held_out, rng))
-    face = fit_face_model([clip for clip in sources.clips if clip not in held_out], recipe.seed)
+    face = None
+    if recipe.streams != "audio":
+        kept = [clip for clip in sources.clips if clip not in held_out]
+        face = sources.face or fit_face_model(kept, recipe.seed)
     real = takes[: len(sources.clips)]
     if face:
         takes[: len(real)] = with_lips(real, face, recipe.picture_variations)
+    if recipe.streams == "video":
+        _require_lips(takes)
     # Speech played backwards is speech, yet no command.
     other = other or [Take(take.clip, take.samples[::-1].copy()) for take in real[:300]]
     other = [as_other_speech(take, recipe.frame_step) for take in other]
-    takes, topology = align_from_scratch(takes, recipe.frame_step, rng)
+    takes, topology = align_from_scratch(
+        takes, recipe.frame_step, rng, sources.lexicon, recipe.states
+    )
     synthetic = set(sources.synthetic)
     acoustics = Acoustics(sources.noises, [take.samples for take in other], rng)
     return Material(
@@ -115,6 +132,13 @@ def prepare(sources: Sources, recipe: Recipe, rng: np.random.Generator) -> Mater
         other_speech=[take for n, take in enumerate(other) if n % 5 < 4],
         held_out_other_speech=other[4::5],
     )
+
+
+def _require_lips(takes: Sequence[Take]) -> None:
+    seen = {word for take in takes if take.lips for word in take.clip.words}
+    for take in takes:
+        for word in sorted(set(take.clip.words) - seen):
+            raise RtavsrError(f"{take.clip.origin}: no take of {word!r} shows a face to read")
 
 
 def hold_out(clips: Sequence[Clip], share: float, rng: np.random.Generator) -> list[Clip]:
@@ -138,7 +162,15 @@ def learn_projections(
     copies = material.copies(recipe.copies, recipe, rng)
     designs = [recipe.voice, recipe.lips][: 1 + any(copy.lips for copy in copies)]
     rngs, states = rng.spawn(len(designs)), material.topology.state_count
-    return parallel_map(lambda d: learn_projection(copies, d, states, rngs[d.stream]), designs)
+
+    def learn(design: Design) -> Projection:
+        if design.stream == AUDIO and recipe.streams == "video":
+            return no_projection()
+        if recipe.deltas:
+            return delta_projection(copies, design.stream)
+        return learn_projection(copies, design, states, rngs[design.stream])
+
+    return parallel_map(learn, designs)
 
 
 def learn_model(
@@ -148,15 +180,17 @@ def learn_model(
     recipe: Recipe,
     rng: np.random.Generator,
 ) -> Model:
-    by_em, hmm, objectives = _learn_hmm(material, projections, recipe, rng)
-    audio, *video = map(Stream, projections, hmm.mixtures)
+    copies = material.copies(recipe.mixture_copies, recipe, rng)
+    learned = learn_streams(copies, projections, material.topology, recipe, rng)
+    del copies  # the trials need the memory
+    by_em, (audio, *video) = learned.by_em, learned.streams
     model = Model(
         frame_step=recipe.frame_step,
         typical_voice=material.studio.typical_voice,
         audio=audio,
         video=video[0] if video else None,
         face=material.face if video else None,
-        topology=hmm.topology,
+        topology=learned.topology,
         calibration=USUAL,
         grammar=grammar.text,
         report={},
@@ -170,58 +204,10 @@ def learn_model(
         "held_out_takes": len(material.held_out),
         "learner": recipe.learner,
         "seed": recipe.seed,
-        **objectives,
+        **learned.objectives,
         **_pruning_report(em_model, model, trials),
     }
     return replace(model, report=report)
-
-
-def observed(copy: Copy, projections: Sequence[Projection], weight: float) -> Utterance:
-    frames = np.arange(len(copy.labels))
-    features = [projections[AUDIO].apply(copy.spliced_audio(projections[AUDIO].offsets, frames))]
-    for projection in projections[1:]:
-        features.append(
-            projection.apply(copy.spliced_lips(projection.offsets, frames))
-            if copy.lips
-            else np.zeros((len(frames), projection.size), np.float32)
-        )
-    present = np.array([np.ones(len(frames), bool), copy.seen][: len(projections)])
-    return Utterance(copy.words, tuple(features), present, weight)
-
-
-def _learn_hmm(
-    material: Material, projections: Sequence[Projection], recipe: Recipe, rng: np.random.Generator
-) -> tuple[Hmm, Hmm, dict[str, list[float]]]:
-    """The model after EM and at the end, and the objective before each pass."""
-    copies = material.copies(recipe.mixture_copies, recipe, rng)
-    repeats = Counter(id(copy.take) for copy in copies)
-    # Copies of a take differ, but by less than takes do.
-    utterances = parallel_map(
-        lambda c: observed(c, projections, repeats[id(c.take)] ** -0.5), copies
-    )
-    aligned = material.topology
-    units, lengths = list(aligned.units[2:]), aligned.lengths[2:].tolist()
-    lexicon = {word: [aligned.units[u] for u in own] for word, own in aligned.lexicon.items()}
-    asynchrony = recipe.asynchrony if len(projections) > 1 else 0
-    topology = new_topology(units, lengths, lexicon, recipe.fusion, asynchrony)
-    trainer = Trainer([utterance for utterance in utterances if utterance.words], topology)
-    trainer.start_from_labels([c.labels for c in copies if c.words], recipe.components, rng)
-    for stream in range(len(projections)):
-        speech = [
-            utterance.features[stream][utterance.present[stream] & (copy.labels != SILENCE)]
-            for copy, utterance in zip(copies, utterances, strict=True)
-        ]
-        trainer.fit_other_speech(
-            stream, np.concatenate(speech), recipe.components.other_speech, rng
-        )
-    objectives = {
-        "log_likelihoods": [trainer.em_pass() for _ in steps(range(recipe.em_passes), "EM")]
-    }
-    by_em = trainer.hmm
-    if recipe.learner == "vb":
-        passes = steps(range(recipe.vb_passes), "Variational Bayes")
-        objectives["lower_bounds"] = [trainer.vb_pass(recipe.priors) for _ in passes][1:]
-    return by_em, trainer.hmm, objectives
 
 
 def _pruning_report(by_em: Model, final: Model, trials: Sequence[Trial]) -> dict[str, Any]:

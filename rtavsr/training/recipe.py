@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 from rtavsr.model.model import AUDIO, VIDEO
+from rtavsr.training.buried.design import Burial
 from rtavsr.training.embedded import Components
 from rtavsr.training.gaussians import Priors
+from rtavsr.training.mmi import Mmi
 from rtavsr.training.projections import Design
 
 VOICE = Design(
@@ -12,7 +14,7 @@ VOICE = Design(
     offsets=(-16, -12, -9, -6, -4, -2, -1, 0, 1, 2, 4, 6, 9, 12),
     hidden=(320, 320),
     size=32,
-    steps=14_000,
+    steps=7_000,
     epochs=25,
     dropout=0.05,
     input_noise=0.15,
@@ -22,7 +24,7 @@ LIPS = Design(
     offsets=(-24, -18, -12, -8, -4, 0, 4, 8, 12),
     hidden=(256, 128),
     size=32,
-    steps=8_000,
+    steps=3_000,
     epochs=12,
     dropout=0.2,
     input_noise=0.5,
@@ -49,3 +51,24 @@ class Recipe:
     mixture_copies: int = 5_000  # made afresh, as the networks fit their own copies too well
     trials: int = 900
     copies_a_take: int = 40
+    streams: str = "av"  # or audio, or video: the voice then gives only the first alignment
+    states: int | None = None  # of each word or phone; None suits them to its duration
+    clean: bool = False  # train on the takes as they are, not on noisy copies
+    deltas: bool = False  # Savitzky-Golay deltas and PCA, in place of `voice` and `lips`
+    bmm: Burial | None = None
+    mmi: Mmi | None = None
+
+
+PRESETS = {
+    "default": Recipe(),
+    # Reikeras 4.2 and 5, with the priors of his fourth experiment.
+    "reikeras": Recipe(
+        frame_step=1,
+        components=Components(word=8),
+        priors=Priors(weights=1e-3, means=1.0, variances=20.0, moves=1e-3),
+        picture_variations=1,
+        states=8,
+        clean=True,
+        deltas=True,
+    ),
+}

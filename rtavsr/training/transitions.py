@@ -4,7 +4,8 @@ A move is the outcome of one or two independent choices:
 
 - coupled (chmm): each stream chooses whether to advance, knowing where both are;
 - independent (ihmm): each stream chooses knowing only its own position;
-- product (phmm): one choice among all joint moves.
+- product (phmm): one choice among all joint moves;
+- concatenated (hmm): the streams move as one.
 
 A stream that is as far ahead as it may be must wait, and both leave a unit together.
 """
@@ -40,6 +41,7 @@ def new_topology(
     names = (*FILLER_UNITS, *units)
     number = {name: n for n, name in enumerate(names)}
     spellings = {word: [number[unit] for unit in spelling] for word, spelling in lexicon.items()}
+    asynchrony = 0 if fusion == "hmm" else asynchrony
     shape = fusion, asynchrony, names, np.array([1, 1, *lengths]), spellings
     tying = Tying(Topology(*shape, log_moves=np.empty((0, 4))))
     return Topology(*shape, tying.most_likely(np.zeros(tying.move_count)))

@@ -1,0 +1,1 @@
+"""Buried Markov models: choosing each state's dependencies, and fitting them."""
