@@ -84,6 +84,9 @@ class FileCamera(Camera):
 
 
 def make_camera(inbox: Inbox, source: str | None) -> Camera:
-    if source is not None and "://" not in source and Path(source).is_file():
-        return FileCamera(inbox, Path(source))
+    try:
+        if source is not None and "://" not in source and Path(source).is_file():
+            return FileCamera(inbox, Path(source))
+    except OSError as error:
+        raise RtavsrError(f"cannot read the camera's file: {error.strerror}") from error
     return Camera(inbox, source)

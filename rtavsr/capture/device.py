@@ -8,7 +8,7 @@ from rtavsr.errors import RtavsrError
 
 FIRST_RETRY = 0.5  # s; doubles with each failure
 LAST_RETRY = 4.0  # s
-CLOSING_TIME = 4.0  # s; a driver that hangs for longer is left behind
+CLOSING_TIME = 6.0  # s, above a camera's own timeouts; a driver that hangs is left behind
 
 
 class Device(ABC):

@@ -53,11 +53,14 @@ def built_in_budgets() -> dict[str, Path]:
 def load_budget(name_or_path: str | Path) -> Budget:
     """A built-in budget or a TOML file. Keys that it leaves out keep their defaults."""
     built_in = built_in_budgets()
-    path = built_in.get(str(name_or_path).lower()) or Path(name_or_path).expanduser()
-    if not path.exists():
-        raise RtavsrError(f"{path}: no such file or profile; built in are {', '.join(built_in)}")
+    path = built_in.get(str(name_or_path).lower()) or Path(name_or_path)
     try:
         table = tomllib.loads(read_text(path, MAX_FILE_BYTES))
+    except RtavsrError as error:
+        if isinstance(error.__cause__, FileNotFoundError):
+            names = ", ".join(built_in)
+            raise RtavsrError(f"{path}: no such file or profile; built in are {names}") from None
+        raise
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise RtavsrError(f"{path}: not TOML: {error}") from error
 
