@@ -1,0 +1,87 @@
+"""The recogniser's own stream weights, against the best fixed ones for a known SNR.
+
+Both are fitted on a fold's validation takes, and applied to the same log-likelihood ratios.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rtavsr.audio.mfcc import RATE
+from rtavsr.decoding.grammar import grammar_from_phrases
+from rtavsr.decoding.scoring import ratios
+from rtavsr.evaluation.experiments.fusion import WEIGHT_GRID, best_setting
+from rtavsr.evaluation.experiments.grid_digits import COUPLED, NO_VOICE, GridDigits, Noise, span
+from rtavsr.evaluation.experiments.isolated import Classifier
+from rtavsr.evaluation.experiments.report import Report, p_values, percentages
+from rtavsr.model.model import AUDIO, Model, Stream
+from rtavsr.model.topology import OTHER_SPEECH
+from rtavsr.recognizer import Recognizer
+from rtavsr.training.cache import Arrays
+from rtavsr.training.calibration import USUAL
+from rtavsr.training.edits import Edit
+from rtavsr.training.embedded import Hmm
+from rtavsr.training.expectation import Utterance
+from rtavsr.training.replay import replay
+from rtavsr.training.trials import Trial
+from rtavsr.training.weight_fit import fit_stream_weights
+
+TRIALS_A_TAKE = 4  # each in a noise drawn at random
+KINDS = {"steady": True, "on and off": False}
+
+
+def dynamic_against_fixed(digits: GridDigits) -> Report:
+    folds = [
+        digits.run.step(f"GRID digits: dynamic weights, fold {n + 1}", partial(_fold, digits, n))
+        for n in digits.folds
+    ]
+    wrong = np.concatenate([fold["wrong"] for fold in folds], axis=2)
+    errors, details = {}, {}
+    for kind, own in zip(KINDS, np.split(wrong, len(KINDS)), strict=True):
+        fixed, dynamic = list(own[..., 0]), list(own[..., 1])
+        errors[f"{kind}: best fixed"] = percentages(fixed)
+        errors[f"{kind}: dynamic"] = percentages(dynamic)
+        details[f"p, {kind}"] = p_values(fixed, dynamic)
+    title = "5. Dynamic against the best fixed weights"
+    return Report(title, "SNR, dB", list(map(str, digits.snrs)), errors, details)
+
+
+def _fold(digits: GridDigits, fold: int) -> Arrays:
+    """`wrong` is [noises, takes, 2]: with fixed weights, and with dynamic ones."""
+    _, validation, test = digits.split(fold)
+    noises = [Noise(snr, steady) for steady in KINDS.values() for snr in digits.snrs]
+    hmm = digits.train(fold, COUPLED)
+    classifier = Classifier(hmm, pauses=False)
+    recognizer = Recognizer(_calibrated(digits, fold, hmm, noises))
+
+    def wrong(utterance: Utterance, weights: np.ndarray) -> np.ndarray:
+        scores = classifier.scores(utterance)
+        fillers = classifier.graph.mixture[AUDIO] <= OTHER_SPEECH
+        background = scores[:, :, fillers].max(axis=2, keepdims=True)
+        return classifier.wrong(utterance.words[0], ratios(scores, background), weights)
+
+    outcomes = []
+    for noise in noises:
+        tried = [wrong(u, WEIGHT_GRID) for u in digits.utterances(fold, validation, noise)]
+        fixed = WEIGHT_GRID[:, :, best_setting(np.array(tried))]
+        for n, utterance in zip(test, digits.utterances(fold, test, noise), strict=True):
+            replay(recognizer, digits.samples(n, noise), digits.takes[n].lips[0])
+            dynamic = recognizer.decoder.frames.weights[slice(*span(digits.takes[n]))].T
+            outcomes.append(wrong(utterance, np.dstack(np.broadcast_arrays(fixed, dynamic))))
+    return {"wrong": np.reshape(outcomes, (len(noises), len(test), 2))}
+
+
+def _calibrated(digits: GridDigits, fold: int, hmm: Hmm, noises: list[Noise]) -> Model:
+    grammar = grammar_from_phrases(hmm.topology.lexicon)
+    audio, video = map(Stream, digits.projections(fold), hmm.mixtures)
+    model = Model(1, NO_VOICE, audio, video, digits.run.face, hmm.topology, USUAL, grammar.text, {})
+    rng, trials = digits.run.rng("trials", fold), []
+    for n in digits.split(fold)[1]:
+        take = digits.takes[n]
+        whole = Edit(take.clip.words, np.array([[0, len(take.samples) / RATE]]))
+        for drawn in rng.permutation(len(noises))[:TRIALS_A_TAKE]:
+            samples = digits.samples(n, noises[drawn])
+            trials.append(Trial(take, whole, samples, take.lips[0], "av", grammar))
+    weights = fit_stream_weights(model, trials)
+    return replace(model, calibration=replace(USUAL, stream_weights=weights))
