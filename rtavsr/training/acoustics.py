@@ -1,6 +1,6 @@
 """Other rooms, microphones and noises for a clean recording."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.fft
@@ -11,7 +11,10 @@ from rtavsr.audio.mfcc import RATE
 TRACK = 1 << 18  # samples in each track of noise: about 16 s
 SNR_RANGE = (-8.0, 28.0)  # dB, of the speech itself: pauses do not count
 # The share of copies that get each treatment.
-QUIET, BURSTS, ROOM, COLOURED, NARROW_BAND = 0.25, 0.2, 0.3, 0.7, 0.2
+QUIET, BURSTS, ROOM, NARROW_BAND = 0.25, 0.2, 0.3, 0.25
+BABBLE = 0.4  # the share of noises
+MAX_VOICES = 400
+COLOUR_DB = 3.5  # the spread of a random frequency response
 
 
 class Acoustics:
@@ -22,33 +25,26 @@ class Acoustics:
         rng: np.random.Generator,
     ) -> None:
         """`recordings` are noises to use beside synthetic ones; babble is mixed from `voices`."""
-        self._steady = [_coloured(rng.standard_normal(TRACK), rng) for _ in range(6)]
         kinds = [
-            [rng.standard_normal(TRACK) for _ in range(2)] + self._steady,
-            [_coloured(make(rng), rng) for make in (_crackle, _crackle, _hum, _gusts) * 2],
-            *([[_babble(voices, rng) for _ in range(8)]] * 2),
-            [_varied(recording, rng) for recording in recordings for _ in range(4)],
+            [rng.standard_normal(TRACK) for _ in range(4)]
+            + [_coloured(rng.standard_normal(TRACK), rng) for _ in range(12)],
+            [_coloured(make(rng), rng) for make in (_crackle, _crackle, _hum, _gusts) * 5],
+            [_varied(recording, rng) for recording in recordings for _ in range(8)],
         ]
         self._kinds = [[_unit(track) for track in kind] for kind in kinds if kind]
+        chosen = rng.permutation(len(voices))[:MAX_VOICES]
+        self._talk = np.concatenate([_unit(voices[n][:TRACK]) for n in chosen])
 
     def apply(
-        self, samples: np.ndarray, speech_power: float, rng: np.random.Generator
+        self, samples: np.ndarray, speech_power: float, rng: np.random.Generator, elsewhere: bool
     ) -> np.ndarray:
-        size = scipy.fft.next_fast_len(len(samples) + RATE // 2, real=True)
-        hertz = scipy.fft.rfftfreq(size, 1 / RATE)
-        spectrum = scipy.fft.rfft(samples / np.float32(np.sqrt(speech_power)), size)
-        before = np.linalg.norm(spectrum)
-        if rng.random() < ROOM:
-            spectrum *= scipy.fft.rfft(_room(rng), size)
-        if rng.random() < COLOURED:
-            spectrum *= _response(hertz, rng, spread_db=4.0)
-        spectrum *= before / (np.linalg.norm(spectrum) + 1e-9)
-        mixed = scipy.fft.irfft(spectrum, size)[: len(samples)] + self._noise(len(samples), rng)
-        if rng.random() < NARROW_BAND:
-            low, high = rng.uniform(0, 300), rng.choice([3500, 3850, 3850, 3850, 5500])
-            passband = np.interp(hertz, [low / 2, low + 1, high - 150, high + 150], [0, 1, 1, 0])
-            spectrum = scipy.fft.rfft(mixed, size) * passband.astype(np.float32)
-            mixed = scipy.fft.irfft(spectrum, size)[: len(samples)]
+        """Add noise; if `elsewhere`, also change the room and the microphone."""
+        samples = samples / np.float32(np.sqrt(speech_power))
+        if elsewhere:
+            samples = _filtered(samples, _surroundings, rng)
+        mixed = samples + self._noise(len(samples), rng)
+        if elsewhere and rng.random() < NARROW_BAND:
+            mixed = _filtered(mixed, _narrow_band, rng)
         return (mixed / max(np.abs(mixed).max(), 1e-9) / 2).astype(np.float32)
 
     def _noise(self, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -68,25 +64,58 @@ class Acoustics:
         return noise
 
     def _piece(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        """Noise of about unit power."""
+        if rng.random() < BABBLE:  # mixed anew each time, as a fixed track is learned by heart
+            talkers = [_excerpt(self._talk, length, rng) for _ in range(rng.integers(4, 13))]
+            return _unit(np.sum(talkers, axis=0))
         kind = self._kinds[rng.integers(len(self._kinds))]
-        start = rng.integers(TRACK)
-        return kind[rng.integers(len(kind))][np.arange(start, start + length) % TRACK]
+        return _excerpt(kind[rng.integers(len(kind))], length, rng)
+
+
+def _excerpt(track: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+    if len(track) <= length:
+        return np.resize(track, length)
+    return track[rng.integers(len(track) - length) :][:length]
 
 
 def _unit(track: np.ndarray) -> np.ndarray:
     return (track / max(track.std(), 1e-9)).astype(np.float32)
 
 
-def _response(hertz: np.ndarray, rng: np.random.Generator, spread_db: float) -> np.ndarray:
+def _filtered(
+    samples: np.ndarray,
+    response: Callable[[np.ndarray, np.random.Generator], np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """With its power kept."""
+    size = 2 * scipy.fft.next_fast_len(len(samples) // 2 + RATE // 4, real=True)
+    spectrum = scipy.fft.rfft(samples, size)
+    before = np.linalg.norm(spectrum)
+    spectrum *= response(scipy.fft.rfftfreq(size, 1 / RATE), rng)
+    spectrum *= before / (np.linalg.norm(spectrum) + 1e-9)
+    return scipy.fft.irfft(spectrum)[: len(samples)]
+
+
+def _surroundings(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    room = scipy.fft.rfft(_room(rng), 2 * len(hertz) - 2) if rng.random() < ROOM else 1
+    return room * _colour(hertz, rng)
+
+
+def _narrow_band(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    low, high = rng.uniform(0, 300), rng.choice([3500, 3850, 3850, 3850, 5500])
+    return np.interp(hertz, [low / 2, low + 1, high - 150, high + 150], [0, 1, 1, 0])
+
+
+def _colour(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A smooth random frequency response."""
     corners = np.array([0, 150, 400, 800, 1500, 2500, 4000, 6000, 8000])
-    decibels = spread_db * (rng.standard_normal(9) + rng.standard_normal() * np.linspace(-1, 1, 9))
+    decibels = COLOUR_DB * (rng.standard_normal(9) + rng.standard_normal() * np.linspace(-1, 1, 9))
     return np.interp(hertz, corners, 10 ** (decibels / 20)).astype(np.float32)
 
 
 def _coloured(track: np.ndarray, rng: np.random.Generator, tilt: float = 1.0) -> np.ndarray:
     hertz = scipy.fft.rfftfreq(TRACK, 1 / RATE)
-    gains = _response(hertz, rng, 4.0) * (hertz + 100) ** -rng.uniform(0, tilt)
+    gains = _colour(hertz, rng) * (hertz + 100) ** -rng.uniform(0, tilt)
     return scipy.fft.irfft(scipy.fft.rfft(track) * gains)
 
 
@@ -119,14 +148,6 @@ def _gusts(rng: np.random.Generator) -> np.ndarray:
     swell = np.exp(0.7 * rng.standard_normal(rng.integers(16, 100)))
     envelope = np.interp(np.arange(TRACK), np.linspace(0, TRACK, len(swell)), swell)
     return envelope * rng.standard_normal(TRACK)
-
-
-def _babble(voices: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    babble = np.zeros(TRACK)
-    for _ in range(rng.integers(4, 11)):
-        talk = [_unit(voices[n][:TRACK]) for n in rng.integers(len(voices), size=6)]
-        babble += np.roll(np.resize(np.concatenate(talk), TRACK), rng.integers(TRACK))
-    return babble
 
 
 def _varied(recording: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from rtavsr.audio.front_end import FIRST_ROW_SECONDS, ROW_SECONDS, ROW_SIZE, clip_rows, splice_many
-from rtavsr.audio.mfcc import RATE, WINDOW
+from rtavsr.audio.mfcc import HOP, RATE, WINDOW
 from rtavsr.decoding.lip_history import splice_track
 from rtavsr.model.checks import MAX_OFFSET
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
@@ -18,10 +19,11 @@ from rtavsr.training.expectation import Alignment
 from rtavsr.training.lip_tracks import LipTrack
 from rtavsr.training.takes import Take
 
-REORDERED = 0.25  # the share of copies whose words are shuffled
+REORDERED = 0.2  # the share of copies whose words are shuffled
 LAG_SPREAD = 0.015  # seconds
 WARPS = np.exp(np.linspace(np.log(0.86), np.log(1.2), 21))
 OTHER_SPEECH_SECONDS = 2.5  # of a recording, in each copy
+OTHER_SPEECH_PAUSE_ROWS = 20  # kept either side of its speech
 LIP_REACH = 0.05  # seconds; a frame with no picture this near has no lips
 
 
@@ -64,11 +66,12 @@ class Studio:
     acoustics: Acoustics
     frame_step: int
     typical_voice: np.ndarray
-    warped: float = 0.8  # the share of copies in another voice
+    disguised: float = 0.5  # the share of copies in another voice, room and microphone
 
     def copy(self, take: Take, rng: np.random.Generator) -> Copy:
-        edit = self.edit(take, rng)
-        warp = rng.choice(WARPS) if rng.random() < self.warped else 1.0
+        reordered = take.clip.words and rng.random() < REORDERED
+        edit = self.edit(take, rng, random_order(take, rng) if reordered else None)
+        warp = rng.choice(WARPS) if edit.disguised else 1.0
         rows = clip_rows(self.audio(take, edit, rng), self.typical_voice, warp)
         labels = self.labels(
             take, edit, frame_times(-(-len(rows) // self.frame_step), self.frame_step)
@@ -76,19 +79,21 @@ class Studio:
         lips = self.lips(take, edit, rng, lag=rng.normal(0, LAG_SPREAD))
         return Copy(take, edit.words, rows.astype(np.float16), labels, self.frame_step, lips)
 
-    def edit(self, take: Take, rng: np.random.Generator) -> Edit:
+    def edit(self, take: Take, rng: np.random.Generator, order: list[int] | None = None) -> Edit:
+        """With an `order`, only those words of the take, in that order."""
+        disguised = rng.random() < self.disguised
         if not take.clip.words:
             start = rng.uniform(0, max(len(take.samples) / RATE - OTHER_SPEECH_SECONDS, 0))
-            return Edit((), np.array([[start, start + OTHER_SPEECH_SECONDS]]))
-        order = random_order(take, rng) if rng.random() < REORDERED else None
-        return random_edit(take, self.frame_step * ROW_SECONDS, rng, order)
+            return Edit((), np.array([[start, start + OTHER_SPEECH_SECONDS]]), 1.0, disguised)
+        return random_edit(take, self.frame_step * ROW_SECONDS, rng, order, disguised)
 
     def audio(self, take: Take, edit: Edit, rng: np.random.Generator) -> np.ndarray:
         assert take.alignment
         speech_share = max(np.mean(take.alignment.states != SILENCE), 0.05)
         samples = edit.audio(take.samples)
         samples = np.pad(samples, (0, max(2 * WINDOW - len(samples), 0)))
-        return self.acoustics.apply(samples, np.mean(take.samples**2) / speech_share, rng)
+        speech_power = np.mean(take.samples**2) / speech_share
+        return self.acoustics.apply(samples, speech_power, rng, edit.disguised)
 
     def labels(self, take: Take, edit: Edit, times: np.ndarray) -> np.ndarray:
         assert take.alignment
@@ -108,10 +113,12 @@ def frame_times(count: int, frame_step: int) -> np.ndarray:
 
 
 def as_other_speech(take: Take, frame_step: int) -> Take:
-    """A recording with no transcript, labelled by its level alone."""
-    loud = loud_rows(clip_rows(take.samples, np.zeros(0, np.float32)))[::frame_step]
-    alignment = Alignment(np.where(loud, OTHER_SPEECH, SILENCE), [])
-    return replace(take, clip=replace(take.clip, words=()), alignment=alignment)
+    """A recording with no transcript, labelled by its level alone, its long pauses shortened."""
+    loud = loud_rows(clip_rows(take.samples, np.zeros(0, np.float32)))
+    near = binary_dilation(loud, iterations=OTHER_SPEECH_PAUSE_ROWS)
+    samples = take.samples[: len(loud) * HOP].reshape(-1, HOP)[near].ravel()
+    alignment = Alignment(np.where(loud[near][::frame_step], OTHER_SPEECH, SILENCE), [])
+    return Take(replace(take.clip, words=()), samples, alignment=alignment)
 
 
 def share_out(takes: Sequence[Take], total: int) -> list[Take]:

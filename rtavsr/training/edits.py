@@ -23,6 +23,7 @@ class Edit:
     words: tuple[str, ...]
     pieces: np.ndarray  # [n, 2] start and end in the take, in seconds; beyond its ends is silence
     speed: float = 1.0
+    disguised: bool = False  # to sound as another speaker would, somewhere else
 
     def audio(self, samples: np.ndarray) -> np.ndarray:
         parts = []
@@ -63,7 +64,11 @@ def word_times(take: Take, frame_seconds: float) -> np.ndarray:
 
 
 def random_edit(
-    take: Take, frame_seconds: float, rng: np.random.Generator, order: list[int] | None = None
+    take: Take,
+    frame_seconds: float,
+    rng: np.random.Generator,
+    order: list[int] | None,
+    disguised: bool,
 ) -> Edit:
     """With an `order`, only those words of the take, in that order."""
     times = word_times(take, frame_seconds)
@@ -72,16 +77,16 @@ def random_edit(
     lead, tail = rng.uniform(0, longest), rng.uniform(0, 0.7 * longest)
     if take.lips:  # there is no picture to pad with
         lead, tail = min(lead, max(start, 0)), min(tail, max(len(take.samples) / RATE - end, 0))
-    speed = float(np.exp(rng.uniform(-0.2, 0.1))) if rng.random() < 0.7 else 1.0
+    speed = float(np.exp(rng.uniform(-0.2, 0.1))) if disguised else 1.0
     if order is None:
-        return Edit(take.clip.words, np.array([[start - lead, end + tail]]), speed)
+        return Edit(take.clip.words, np.array([[start - lead, end + tail]]), speed, disguised)
     pieces = [[start - lead, start]]
     for position, word in enumerate(order):
         if position and rng.random() < 0.3:
             pieces.append([end + 0.1, end + rng.uniform(0.15, 0.4)])
         pieces.append(times[word])
     words = tuple(take.clip.words[word] for word in order)
-    return Edit(words, np.array([*pieces, [end, end + tail]]), speed)
+    return Edit(words, np.array([*pieces, [end, end + tail]]), speed, disguised)
 
 
 def random_order(take: Take, rng: np.random.Generator) -> list[int]:

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rtavsr.jit import kernel
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
+from rtavsr.training.optimiser import Optimiser
 
 LABEL_SMOOTHING = 0.05
 WARM_UP_SHARE = 0.05  # of the steps, over which the learning rate rises; then it falls to zero
@@ -42,22 +42,26 @@ class Network:
         decay: float,
         fixed_head: bool = False,
     ) -> None:
-        """AdamW on (inputs, states). With `fixed_head`, the features keep their meaning."""
-        parameters = [array.ravel() for layer in self.layers for array in layer]
-        moments = [np.zeros((2, len(array)), np.float32) for array in parameters]
+        """From (inputs, states). With `fixed_head`, the features keep their meaning."""
+        learning = self.layers[: len(self.layers) - fixed_head]
+        optimisers = [Optimiser(*weights.shape) for weights, _ in learning]
         # Drawing masks costs as much as a step, so they are cut from one long strip.
-        strip = ((rng.random(1 << 21) >= dropout) / (1 - dropout)).astype(np.float32)
+        strip = ((rng.random(1 << 22) >= dropout) / (1 - dropout)).astype(np.float32)
         for step, (inputs, states) in zip(range(1, steps + 1), batches, strict=False):
             gradients = self.gradients(inputs, states, strip, rng)
             pace = rate * min(step / (WARM_UP_SHARE * steps), 1 - step / steps, 1)
-            for n in range(len(parameters) - 2 * fixed_head):
-                shrink = decay if n % 2 == 0 else 0.0  # biases are not shrunk
-                _adam(parameters[n], gradients[n].ravel(), moments[n], step, pace, shrink)
+            for (weights, bias), optimiser, gradient in zip(
+                learning, optimisers, gradients, strict=False
+            ):
+                change = pace * optimiser.direction(gradient)
+                weights *= 1 - pace * decay
+                weights -= change[:-1]
+                bias -= change[-1]
 
     def gradients(
         self, inputs: np.ndarray, states: np.ndarray, strip: np.ndarray, rng: np.random.Generator
     ) -> list[np.ndarray]:
-        """Of the cross-entropy, for each layer's weights and bias in turn."""
+        """Of the cross-entropy, for each layer: its weights', with its bias's as one more row."""
         values, gates = [inputs], []
         for n, (weights, bias) in enumerate(self.layers):
             value = values[-1] @ weights
@@ -70,7 +74,7 @@ class Network:
         error = _cross_entropy_error(values.pop(), states)
         gradients: list[np.ndarray] = []
         for n in reversed(range(len(self.layers))):
-            gradients = [values[n].T @ error, error.sum(axis=0), *gradients]
+            gradients = [np.vstack([values[n].T @ error, error.sum(axis=0)]), *gradients]
             if n:
                 error = error @ self.layers[n][0].T
             if 0 < n <= len(gates):
@@ -93,22 +97,3 @@ def _cross_entropy_error(logits: np.ndarray, states: np.ndarray) -> np.ndarray:
     error[other] = other_error
     error /= len(states)
     return error
-
-
-@kernel
-def _adam(
-    values: np.ndarray,
-    gradient: np.ndarray,
-    moments: np.ndarray,
-    step: int,
-    rate: float,
-    decay: float,
-) -> None:
-    f = np.float32
-    pace, keep = f(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)), f(1 - rate * decay)
-    mean, square = moments[0], moments[1]
-    for i in range(len(values)):
-        g = gradient[i] + f(1e-15)  # keeps a dead unit's moments clear of denormals
-        mean[i] += f(0.1) * (g - mean[i])
-        square[i] += f(0.01) * (g * g - square[i])
-        values[i] = keep * values[i] - pace * mean[i] / (np.sqrt(square[i]) + f(1e-8))

@@ -14,7 +14,7 @@ from rtavsr.training.linear import discriminants
 from rtavsr.training.network import Layer, Network, random_layers
 from rtavsr.training.progress import steps as counted
 
-BATCH = 512  # frames
+BATCH = 1024  # frames
 POOL = 600  # copies whose frames are shuffled together
 SPEECH_SHARE, SILENCE_SHARE = 0.5, 0.15  # of a copy's frames on each visit; neighbours add little
 LDA_FRAMES = 150_000
@@ -30,8 +30,8 @@ class Design:
     epochs: float  # at most, counted in visits to a copy
     dropout: float
     input_noise: float  # standard deviations
-    decay: float = 0.05
-    rate: float = 2e-3
+    decay: float = 0.15
+    rate: float = 2.4e-3
 
 
 class Examples:
@@ -64,7 +64,7 @@ class Examples:
         self, mean: np.ndarray, deviation: np.ndarray, noise: float
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Without end, standardised and jittered."""
-        jitter = self._rng.standard_normal((16 * BATCH, len(mean)), np.float32) * noise
+        jitter = self._rng.standard_normal((8 * BATCH, len(mean)), np.float32) * noise
         jitter -= mean / deviation
         while True:
             inputs, states = self.draw(POOL)
@@ -73,7 +73,7 @@ class Examples:
                 chosen = order[first : first + BATCH]
                 batch = inputs[chosen]
                 batch /= deviation
-                batch += jitter[self._rng.integers(15 * BATCH) :][: len(chosen)]
+                batch += jitter[self._rng.integers(7 * BATCH) :][: len(chosen)]
                 yield batch, states[chosen]
 
 

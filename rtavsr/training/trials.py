@@ -8,7 +8,7 @@ import numpy as np
 from rtavsr.decoding.grammar import Grammar, grammar_from_phrases
 from rtavsr.recognizer import Streams
 from rtavsr.training.copies import Studio
-from rtavsr.training.edits import Edit, random_edit, word_times
+from rtavsr.training.edits import Edit, word_times
 from rtavsr.training.lip_tracks import LipTrack
 from rtavsr.training.takes import Take
 
@@ -41,13 +41,13 @@ class TrialMaker:
         """The take as it was spoken, in some noise."""
         words = take.clip.words
         grammar = self._grammar if self._grammar.accepts(words) else self._phrases([words])
-        return self._trial(take, random_edit(take, self._frame_seconds, rng), grammar, rng)
+        return self._trial(take, self._studio.edit(take, rng), grammar, rng)
 
     def lone_word(self, take: Take, rng: np.random.Generator) -> Trial:
         """One of its longer words, under a small grammar that may lack it."""
         durations = np.diff(word_times(take, self._frame_seconds))[:, 0].clip(0.01)
         chosen = rng.choice(len(durations), p=durations**2 / (durations**2).sum())
-        edit = random_edit(take, self._frame_seconds, rng, [chosen])
+        edit = self._studio.edit(take, rng, [chosen])
         others = [(word,) for word in self._some_words(rng) if (word,) != edit.words]
         phrases = others if others and rng.random() < 0.3 else [*others, edit.words]
         return self._trial(take, edit, self._phrases(phrases), rng)
@@ -58,11 +58,11 @@ class TrialMaker:
         if len(words) > 1 and kind < 2:
             cut = list(range(max(len(words) - rng.geometric(0.6), 1)))
             order = rng.permutation(len(words)).tolist() if kind else cut
-            edit = random_edit(take, self._frame_seconds, rng, order)
+            edit = self._studio.edit(take, rng, order)
             return self._trial(take, edit, self._grammar, rng)
         longest = np.diff(word_times(take, self._frame_seconds))[:, 0].argsort()[-2:]
         words[rng.choice(longest)] = self._some_words(rng)[0]
-        edit = random_edit(take, self._frame_seconds, rng)
+        edit = self._studio.edit(take, rng)
         return self._trial(take, edit, self._phrases([words]), rng)
 
     def other_speech(self, take: Take, rng: np.random.Generator) -> Trial:
@@ -73,7 +73,8 @@ class TrialMaker:
     def noise(self, take: Take, rng: np.random.Generator) -> Trial:
         """Nobody speaks."""
         trial = self.other_speech(take, rng)
-        samples = self._studio.acoustics.apply(np.zeros(4 * len(trial.samples), np.float32), 1, rng)
+        silence = np.zeros(4 * len(trial.samples), np.float32)
+        samples = self._studio.acoustics.apply(silence, 1, rng, elsewhere=False)
         return replace(trial, samples=samples)
 
     def _trial(self, take: Take, edit: Edit, grammar: Grammar, rng: np.random.Generator) -> Trial:
