@@ -59,9 +59,8 @@ class GridDigits:
         digits = load_grammar("digit").words
         clips = [clip for clip in self.run.grid_clips if digits.intersection(clip.words)]
         sentences = with_lips(read_takes(clips), self.run.face, variations=1)
-        return [
-            _cut(take, min(digits.intersection(take.clip.words))) for take in sentences if take.lips
-        ]
+        cut = (_cut(t, min(digits.intersection(t.clip.words))) for t in sentences if t.lips)
+        return [take for take in cut if len(take.lips[0].times)]
 
     def split(self, fold: int) -> tuple[list[int], list[int], list[int]]:
         """The takes to train on, to choose weights on, and to test: three fifths, one, and one."""
