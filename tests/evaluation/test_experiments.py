@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from rtavsr.cli.experiment import command
 from rtavsr.decoding.search import Search
 from rtavsr.errors import RtavsrError
-from rtavsr.evaluation.experiments.grid_digits import FOLDS, GridDigits, Noise, span
+from rtavsr.evaluation.experiments.cut_words import FOLDS, CutWords, Noise, span
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import mcnemar
 from rtavsr.evaluation.experiments.run import Run
@@ -31,9 +31,9 @@ def tables(thesis, corpus, folder, *options):
 def test_reikeras_runs_and_resumes_to_the_same_result(corpus, tmp_path):
     first = tables("reikeras", corpus, tmp_path)
     assert len(first) == 5
-    in_noise, in_quiet = map(float, first["streams"]["voice alone"])
+    in_noise, _, in_quiet = map(float, first["digits-streams"]["voice alone"])
     assert in_quiet < in_noise
-    assert first["streams"]["AV-CHMM"] == first["learners"]["AV-CHMM"]
+    assert first["digits-streams"]["AV-CHMM"] == first["digits-learners"]["AV-CHMM"]
     lost, *kept = sorted((tmp_path / "steps").iterdir())
     content, written = lost.read_bytes(), [path.stat().st_mtime_ns for path in kept]
     lost.unlink()
@@ -55,7 +55,7 @@ def test_bilmes_runs(corpus, tmp_path):
 
 
 def test_the_folds_never_overlap_and_the_noise_is_as_loud_as_it_says(corpus, tmp_path):
-    digits = GridDigits(Run(corpus, tmp_path, small=True))
+    digits = CutWords(Run(corpus, tmp_path, small=True), "digits")
     every, splits = list(range(len(digits.takes))), [digits.split(n) for n in range(FOLDS)]
     assert all(sorted(np.concatenate(split)) == every for split in splits)
     assert sorted(np.concatenate([test for *_, test in splits])) == every

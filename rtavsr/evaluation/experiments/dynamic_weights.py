@@ -11,8 +11,8 @@ import numpy as np
 from rtavsr.audio.mfcc import RATE
 from rtavsr.decoding.grammar import grammar_from_phrases
 from rtavsr.decoding.scoring import ratios
+from rtavsr.evaluation.experiments.cut_words import COUPLED, NO_VOICE, CutWords, Noise, span
 from rtavsr.evaluation.experiments.fusion import WEIGHT_GRID, best_setting
-from rtavsr.evaluation.experiments.grid_digits import COUPLED, NO_VOICE, GridDigits, Noise, span
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import Report, p_values, percentages
 from rtavsr.model.model import AUDIO, Model, Stream
@@ -31,10 +31,12 @@ TRIALS_A_TAKE = 4  # each in a noise drawn at random
 KINDS = {"steady": True, "on and off": False}
 
 
-def dynamic_against_fixed(digits: GridDigits) -> Report:
+def dynamic_against_fixed(words: CutWords) -> Report:
     folds = [
-        digits.run.step(f"GRID digits: dynamic weights, fold {n + 1}", partial(_fold, digits, n))
-        for n in digits.folds
+        words.run.step(
+            f"GRID {words.kind}: dynamic weights, fold {n + 1}", partial(_fold, words, n)
+        )
+        for n in words.folds
     ]
     wrong = np.concatenate([fold["wrong"] for fold in folds], axis=2)
     errors, details = {}, {}
@@ -43,17 +45,17 @@ def dynamic_against_fixed(digits: GridDigits) -> Report:
         errors[f"{kind}: best fixed"] = percentages(fixed)
         errors[f"{kind}: dynamic"] = percentages(dynamic)
         details[f"p, {kind}"] = p_values(fixed, dynamic)
-    title = "5. Dynamic against the best fixed weights"
-    return Report(title, "SNR, dB", list(map(str, digits.snrs)), errors, details)
+    title = f"5. Dynamic against the best fixed weights, on {words.kind}"
+    return Report(title, "SNR, dB", list(map(str, words.snrs)), errors, details)
 
 
-def _fold(digits: GridDigits, fold: int) -> Arrays:
+def _fold(words: CutWords, fold: int) -> Arrays:
     """`wrong` is [noises, takes, 2]: with fixed weights, and with dynamic ones."""
-    _, validation, test = digits.split(fold)
-    noises = [Noise(snr, steady) for steady in KINDS.values() for snr in digits.snrs]
-    hmm = digits.train(fold, COUPLED)
+    _, validation, test = words.split(fold)
+    noises = [Noise(snr, steady) for steady in KINDS.values() for snr in words.snrs]
+    hmm = words.train(fold, COUPLED)
     classifier = Classifier(hmm, pauses=False)
-    recognizer = Recognizer(_calibrated(digits, fold, hmm, noises))
+    recognizer = Recognizer(_calibrated(words, fold, hmm, noises))
 
     def wrong(utterance: Utterance, weights: np.ndarray) -> np.ndarray:
         scores = classifier.scores(utterance)
@@ -63,25 +65,25 @@ def _fold(digits: GridDigits, fold: int) -> Arrays:
 
     outcomes = []
     for noise in noises:
-        tried = [wrong(u, WEIGHT_GRID) for u in digits.utterances(fold, validation, noise)]
+        tried = [wrong(u, WEIGHT_GRID) for u in words.utterances(fold, validation, noise)]
         fixed = WEIGHT_GRID[:, :, best_setting(np.array(tried))]
-        for n, utterance in zip(test, digits.utterances(fold, test, noise), strict=True):
-            replay(recognizer, digits.samples(n, noise), digits.takes[n].lips[0])
-            dynamic = recognizer.decoder.frames.weights[slice(*span(digits.takes[n]))].T
+        for n, utterance in zip(test, words.utterances(fold, test, noise), strict=True):
+            replay(recognizer, words.samples(n, noise), words.takes[n].lips[0])
+            dynamic = recognizer.decoder.frames.weights[slice(*span(words.takes[n]))].T
             outcomes.append(wrong(utterance, np.dstack(np.broadcast_arrays(fixed, dynamic))))
     return {"wrong": np.reshape(outcomes, (len(noises), len(test), 2))}
 
 
-def _calibrated(digits: GridDigits, fold: int, hmm: Hmm, noises: list[Noise]) -> Model:
+def _calibrated(words: CutWords, fold: int, hmm: Hmm, noises: list[Noise]) -> Model:
     grammar = grammar_from_phrases(hmm.topology.lexicon)
-    audio, video = map(Stream, digits.projections(fold), hmm.mixtures)
-    model = Model(1, NO_VOICE, audio, video, digits.run.face, hmm.topology, USUAL, grammar.text, {})
-    rng, trials = digits.run.rng("trials", fold), []
-    for n in digits.split(fold)[1]:
-        take = digits.takes[n]
+    audio, video = map(Stream, words.projections(fold), hmm.mixtures)
+    model = Model(1, NO_VOICE, audio, video, words.run.face, hmm.topology, USUAL, grammar.text, {})
+    rng, trials = words.run.rng("trials", fold), []
+    for n in words.split(fold)[1]:
+        take = words.takes[n]
         whole = Edit(take.clip.words, np.array([[0, len(take.samples) / RATE]]))
         for drawn in rng.permutation(len(noises))[:TRIALS_A_TAKE]:
-            samples = digits.samples(n, noises[drawn])
+            samples = words.samples(n, noises[drawn])
             trials.append(Trial(take, whole, samples, take.lips[0], "av", grammar))
     weights = fit_stream_weights(model, trials)
     return replace(model, calibration=replace(USUAL, stream_weights=weights))

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rtavsr.evaluation.experiments.grid_digits import COUPLED, GridDigits, Noise
+from rtavsr.evaluation.experiments.cut_words import COUPLED, CutWords, Noise
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import Report, p_values, percentages
 from rtavsr.training.cache import Arrays
@@ -26,13 +26,15 @@ SYSTEMS = {
 }
 
 
-def compare(digits: GridDigits, title: str, *names: str) -> Report:
+def compare(words: CutWords, title: str, *names: str) -> Report:
     """The first system is tested against each of the others."""
-    wrong, details = {}, {}
+    wrong, details, columns = {}, {}, [*map(str, words.snrs), "clean"]
     for name in names:
         folds = [
-            digits.run.step(f"GRID digits: {name}, fold {n + 1}", partial(_fold, digits, name, n))
-            for n in digits.folds
+            words.run.step(
+                f"GRID {words.kind}: {name}, fold {n + 1}", partial(_fold, words, name, n)
+            )
+            for n in words.folds
         ]
         wrong[name] = list(np.hstack([fold["wrong"] for fold in folds]))
         if _is_weighted(name):
@@ -40,11 +42,11 @@ def compare(digits: GridDigits, title: str, *names: str) -> Report:
             details[f"audio weight of 2: {name}"] = [f"{weight:.1f}" for weight in weights]
         if name.startswith("AV-CHMM") and "AV-CHMM by VB" in names:
             gaussians = np.mean([fold["gaussians"] for fold in folds])
-            details[f"Gaussians a state: {name}"] = [f"{gaussians:.1f}"] * len(digits.snrs)
+            details[f"Gaussians a state: {name}"] = [f"{gaussians:.1f}"] * len(columns)
     for name in names[1:]:
         details[f"p, {names[0]} against {name}"] = p_values(wrong[names[0]], wrong[name])
     errors = {name: percentages(cases) for name, cases in wrong.items()}
-    return Report(title, "SNR, dB", list(map(str, digits.snrs)), errors, details)
+    return Report(f"{title}, on {words.kind}", "SNR, dB", columns, errors, details)
 
 
 def best_setting(wrong: np.ndarray) -> int:
@@ -58,13 +60,13 @@ def _is_weighted(name: str) -> bool:
     return SYSTEMS[name].streams == "av" and SYSTEMS[name].fusion != "hmm"
 
 
-def _fold(digits: GridDigits, name: str, fold: int) -> Arrays:
-    recipe, (_, validation, test) = SYSTEMS[name], digits.split(fold)
-    hmm = digits.train(fold, recipe)
+def _fold(words: CutWords, name: str, fold: int) -> Arrays:
+    recipe, (_, validation, test) = SYSTEMS[name], words.split(fold)
+    hmm = words.train(fold, recipe)
     classifier = Classifier(hmm, pauses=False)
 
-    def wrong(takes: list[int], noise: Noise, weights: np.ndarray) -> np.ndarray:
-        utterances = digits.utterances(fold, takes, noise, recipe.streams)
+    def wrong(takes: list[int], noise: Noise | None, weights: np.ndarray) -> np.ndarray:
+        utterances = words.utterances(fold, takes, noise, recipe.streams)
         return np.array(
             parallel_map(
                 lambda u: classifier.wrong(u.words[0], classifier.scores(u), weights), utterances
@@ -72,7 +74,7 @@ def _fold(digits: GridDigits, name: str, fold: int) -> Arrays:
         )
 
     errors, audio_weights = [], []
-    for noise in map(Noise, digits.snrs):
+    for noise in [*map(Noise, words.snrs), None]:
         weights = np.ones((1, 1, 1))
         if _is_weighted(name):
             weights = WEIGHT_GRID[:, :, [best_setting(wrong(validation, noise, WEIGHT_GRID))]]

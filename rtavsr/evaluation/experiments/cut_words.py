@@ -1,4 +1,4 @@
-"""GRID's digits, cut out by the corpus's word times, in Reikeras's five folds and white noise."""
+"""GRID's digits or letters, cut out by its word times, in Reikeras's folds and white noise."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -30,10 +30,11 @@ from rtavsr.training.takes import Take, read_takes, with_lips
 from rtavsr.training.transitions import new_topology
 
 FOLDS = 5
-SNRS = (-6, -2, 2, 6, 10, 14, 18)  # dB, over the digit itself
+SNRS = (-6, -2, 2, 6, 10, 14, 18)  # dB, over the word itself
 ALIGN_RATE = 25_000  # units a second in GRID's .align files
-LEAD, TAIL = 0.6, 0.2  # seconds kept round a digit, for the front end's running levels
+LEAD, TAIL = 0.6, 0.2  # seconds kept round a word, for the front end's running levels
 BURST_SECONDS = (0.1, 0.4)  # that noise stays on, or off, when it comes and goes
+GRAMMARS = {"digits": "digit", "letters": "spell"}
 NO_VOICE = np.zeros(0, np.float32)  # with one speaker there is no voice to normalise
 
 COUPLED = replace(PRESETS["reikeras"], learner="em")
@@ -45,9 +46,9 @@ class Noise:
     steady: bool = True  # or else on for half of the time, and twice as strong
 
 
-class GridDigits:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+class CutWords:
+    def __init__(self, run: Run, kind: str) -> None:
+        self.run, self.kind = run, kind
         self.snrs = SNRS[::6] if run.small else SNRS
         self.folds = range(1 if run.small else FOLDS)
         self._copies: dict[Noise | None, list[Copy]] = {}
@@ -55,11 +56,11 @@ class GridDigits:
 
     @cached_property
     def takes(self) -> list[Take]:
-        """Each is one digit with a margin; its alignment says where."""
-        digits = load_grammar("digit").words
-        clips = [clip for clip in self.run.grid_clips if digits.intersection(clip.words)]
+        """Each is one word with a margin; its alignment says where."""
+        wanted = load_grammar(GRAMMARS[self.kind]).words
+        clips = [clip for clip in self.run.grid_clips if wanted.intersection(clip.words)]
         sentences = with_lips(read_takes(clips), self.run.face, variations=1)
-        cut = (_cut(t, min(digits.intersection(t.clip.words))) for t in sentences if t.lips)
+        cut = (_cut(t, min(wanted.intersection(t.clip.words))) for t in sentences if t.lips)
         return [take for take in cut if len(take.lips[0].times)]
 
     def split(self, fold: int) -> tuple[list[int], list[int], list[int]]:
@@ -71,7 +72,9 @@ class GridDigits:
             parts[max(2 - (said[words] - fold) % FOLDS, 0)].append(n)
             said[words] += 1
         if len(said) < 2 or min(said.values()) < FOLDS:
-            raise RtavsrError(f"five folds need {FOLDS} takes of each digit, with a face")
+            raise RtavsrError(
+                f"five folds need {FOLDS} takes of each of the {self.kind}, with a face"
+            )
         return parts
 
     def samples(self, n: int, noise: Noise | None) -> np.ndarray:
@@ -103,7 +106,7 @@ class GridDigits:
         return both if streams == "av" else [one_stream(utterance, only) for utterance in both]
 
     def train(self, fold: int, recipe: Recipe) -> Hmm:
-        """On clean digits. As in the thesis, a word's states take every frame."""
+        """On clean takes. As in the thesis, a word's states take every frame."""
         utterances = self.utterances(fold, self.split(fold)[0], None, recipe.streams)
         words = sorted({utterance.words[0] for utterance in utterances})
         assert recipe.states
@@ -118,7 +121,7 @@ class GridDigits:
         return learn_hmm(utterances, labels, without(topology, SILENCE), recipe, rng)[1]
 
     def _copies_in(self, noise: Noise | None) -> list[Copy]:
-        """The digits alone, without their margins."""
+        """The words alone, without their margins."""
 
         def copy(n: int) -> Copy:
             take = self.takes[n]
@@ -133,21 +136,21 @@ class GridDigits:
 
 
 def span(take: Take) -> tuple[int, int]:
-    """The digit's first frame, and one past its last."""
+    """The word's first frame, and one past its last."""
     assert take.alignment
     return take.alignment.spans[0]
 
 
-def _cut(sentence: Take, digit: str) -> Take:
+def _cut(sentence: Take, word: str) -> Take:
     path = sentence.clip.path.with_suffix(".align")
     lines = (line.split() for line in read_text(path, 1_000_000).splitlines())
-    found = [f[:2] for f in lines if f[2:] == [digit] and f[0].isdecimal() and f[1].isdecimal()]
+    found = [f[:2] for f in lines if f[2:] == [word] and f[0].isdecimal() and f[1].isdecimal()]
     if not found:
-        raise RtavsrError(f"{path}: no start and end for {digit!r}")
+        raise RtavsrError(f"{path}: no start and end for {word!r}")
     start, end = (int(field) / ALIGN_RATE for field in found[0])
     first = max(start - LEAD, 0)
-    edit = Edit((digit,), np.array([[first, end + TAIL]]))
+    edit = Edit((word,), np.array([[first, end + TAIL]]))
     a, b = (round((time - first - FIRST_ROW_SECONDS) / ROW_SECONDS) for time in (start, end))
     samples, lips = edit.audio(sentence.samples), edit.lips(sentence.lips[0], 0.0)
     alignment = Alignment(np.zeros(0, int), [(max(a, 0), b)])
-    return Take(replace(sentence.clip, words=(digit,)), samples, [lips], alignment)
+    return Take(replace(sentence.clip, words=(word,)), samples, [lips], alignment)
