@@ -50,7 +50,7 @@ class CutWords:
     def __init__(self, run: Run, kind: str) -> None:
         self.run, self.kind = run, kind
         self.snrs = SNRS[::6] if run.small else SNRS
-        self.folds = range(1 if run.small else FOLDS)
+        self.folds = range(2 if run.small else FOLDS)
         self._copies: dict[Noise | None, list[Copy]] = {}
         self._projections: dict[int, list[Projection]] = {}
 

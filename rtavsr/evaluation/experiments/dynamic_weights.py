@@ -38,7 +38,7 @@ def dynamic_against_fixed(words: CutWords) -> Report:
         )
         for n in words.folds
     ]
-    wrong = np.concatenate([fold["wrong"] for fold in folds], axis=2)
+    wrong = np.concatenate([fold["wrong"] for fold in folds], axis=1)
     errors, details = {}, {}
     for kind, own in zip(KINDS, np.split(wrong, len(KINDS)), strict=True):
         fixed, dynamic = list(own[..., 0]), list(own[..., 1])
