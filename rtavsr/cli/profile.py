@@ -1,0 +1,180 @@
+"""`rtavsr profile`"""
+
+import json
+import platform
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rtavsr.cli import live_options, options
+from rtavsr.cli.printing import EventPrinter
+from rtavsr.effort import Effort
+from rtavsr.events import Event, Final, Partial
+from rtavsr.files import write_atomically
+
+if TYPE_CHECKING:
+    from rtavsr.profiling.report import Report
+    from rtavsr.profiling.run import Run
+    from rtavsr.recognizer import Streams
+
+MISSED = 3  # the exit status; 1 and 2 are errors
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+MAX_SECONDS = 3600  # every call is kept, at about 60 MB an hour
+
+
+def _output_option(name: str, metavar: str, purpose: str) -> Any:
+    kind = click.Path(dir_okay=False, path_type=Path)
+    return click.option(name, type=kind, metavar=metavar, callback=options.writable, help=purpose)
+
+
+@click.command("profile")
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--live", is_flag=True, help="Use the microphone and the camera.")
+@click.option(
+    "--seconds",
+    type=click.IntRange(1, MAX_SECONDS),
+    default=15,
+    show_default=True,
+    help="How long to measure. A recording is repeated or cut short to fit.",
+)
+@live_options.profile_option
+@options.model_option
+@options.grammar_option
+@options.streams_option
+@live_options.mic_option
+@live_options.camera_option
+@live_options.no_camera_option
+@click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
+@_output_option("--plot", "FILE.png", "Draw the report, as PNG, SVG or PDF.")
+@_output_option("--trace", "FILE.json", "Write a trace that Perfetto opens.")
+@_output_option(
+    "--write-profile",
+    "FILE.toml",
+    "Find and write the most accurate budget that keeps to the times of --profile here.",
+)
+def command(
+    file: Path | None,
+    live: bool,
+    seconds: int,
+    profile: str,
+    model: Path | None,
+    grammar: str | None,
+    streams: "Streams",
+    mic: str | None,
+    camera: str | None,
+    no_camera: bool,
+    as_json: bool,
+    plot: Path | None,
+    trace: Path | None,
+    write_profile: Path | None,
+) -> None:
+    """Time every stage on the built-in clip, on FILE or live, against a latency budget.
+
+    Exits with status 3 if the budget is missed.
+    """
+    from rtavsr.capture.media import read_media
+    from rtavsr.cli.demo import CLIP
+    from rtavsr.daemon.budget import load_budget
+    from rtavsr.daemon.live import LiveSession
+    from rtavsr.profiling.report import summarise
+    from rtavsr.profiling.run import listen, play_recording
+    from rtavsr.profiling.start_up import measure_start_up
+    from rtavsr.profiling.table import format_report
+    from rtavsr.profiling.tuning import most_accurate
+    from rtavsr.recognizer import Recognizer, warm_up
+
+    live = live or mic is not None or camera is not None
+    live_options.check_camera_options(camera, no_camera)
+    if live and (file or write_profile):
+        raise click.UsageError("live devices go with neither FILE nor --write-profile")
+    if streams == "video" and (no_camera or write_profile):
+        raise click.UsageError("--streams video goes with neither --no-camera nor --write-profile")
+    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
+        raise click.UsageError(f"--plot must end in one of {', '.join(PLOT_SUFFIXES)}")
+    _check_distinct([file, model], [plot, trace, write_profile])
+
+    budget, printer = load_budget(profile), EventPrinter(as_json=False)
+    if streams == "video" and not budget.effort.video_rate:
+        raise click.UsageError(f"--streams video needs video, and {profile} turns it off")
+    streams = "audio" if no_camera else streams
+    recognizer = Recognizer(model, grammar, streams=streams)
+    video = streams != "audio" and recognizer.model.video is not None
+    source = "live" if live else str(file or CLIP)
+    if file:  # refuse a bad one now, not after the trial starts
+        next(read_media(file, audio=streams != "video", video=streams != "audio"))
+    # First, so that any compiling is done by another process and adds no memory to this one.
+    start_up = measure_start_up(model, grammar, streams)
+    warm_up(recognizer.model, streams)
+
+    def play(effort: Effort, description: str) -> "Run":
+        printer.remark(f"Playing {file or 'the built-in clip'} for {seconds} s: {description}")
+        recognizer.effort = effort
+        return play_recording(recognizer, file or CLIP, seconds)
+
+    def show(event: Event) -> None:
+        if isinstance(event, Final):  # standard output is the report's
+            printer.remark(event.text)
+        elif not isinstance(event, Partial):
+            printer.show(event, source)
+
+    if write_profile:
+        run, report = most_accurate(budget, video, play)
+    else:
+        if live:
+            session = LiveSession(
+                recognizer,
+                microphone=mic,
+                camera=camera,
+                use_microphone=streams != "video",
+                use_camera=video,
+                budget=budget,
+            )
+            printer.remark(f"Listening for {seconds} s. Say a few commands; Ctrl-C stops early.")
+            run = listen(session, seconds, show)
+        else:
+            run = play(budget.effort, f"the {profile} budget")
+        report = summarise(run, budget)
+
+    figures = {"source": source, **asdict(report), "start_up_seconds": asdict(start_up)}
+    click.echo(json.dumps(figures) if as_json else format_report(report, start_up))
+    _write_views(run, report, source, plot, trace)
+    if write_profile:
+        printer.remark(_write_budget(report, write_profile))
+    if report.missed:
+        click.get_current_context().exit(MISSED)
+
+
+def _check_distinct(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    named = [path.resolve() for path in inputs + outputs if path]
+    for path in outputs:
+        if path and named.count(path.resolve()) > 1:
+            raise click.UsageError(f"{path} is named twice, and would be overwritten")
+
+
+def _write_views(
+    run: "Run", report: "Report", source: str, plot: Path | None, trace: Path | None
+) -> None:
+    if trace:
+        from rtavsr.profiling.trace import trace_json
+
+        write_atomically(trace, trace_json(run, source).encode())
+    if plot:
+        from rtavsr.profiling.plot import plot_profile
+
+        write_atomically(plot, plot_profile(run, report, plot.suffix[1:].lower()))
+
+
+def _write_budget(report: "Report", path: Path) -> str:
+    """Return what to tell the user."""
+    from rtavsr.daemon.budget import save_budget
+
+    if report.missed:
+        return f"Even the least effort misses these times, so {path} was not written."
+    comment = (
+        f"Written by `rtavsr profile` on {platform.system()} {platform.machine()}, where it took "
+        f"{report.frame_ms:.2f} ms a frame in the busiest second."
+    )
+    save_budget(report.budget, path, comment)
+    return f"Wrote {path}. Use it with: rtavsr listen --profile {path}"

@@ -1,0 +1,1 @@
+"""Timing the engine from outside, stage by stage, and judging it against a budget."""
