@@ -37,7 +37,7 @@ def _figure_lines(report: Report, start_up: StartUp) -> list[str]:
         ),
         "speech to final": (
             f"p50 {delay.p50:.0f}, p95 {delay.p95:.0f}, p99 {delay.p99:.0f}, "
-            f"max {delay.max:.0f} ms over {delay.count} commands; budget {budget.delay_ms:g}"
+            f"max {delay.max:.0f} ms (n = {delay.count}); budget {budget.delay_ms:g}"
             if delay
             else "not measured: no command was recognised before the input ended"
         ),
