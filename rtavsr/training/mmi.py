@@ -36,7 +36,8 @@ def refine(
 ) -> tuple[list[Mixtures], list[float]]:
     """Each stream's new mixtures, and the transcripts' mean log posterior before each pass."""
     topology, mixtures = hmm.topology, list(hmm.mixtures)
-    rivals = _word_loop(topology, sorted({word for u in utterances for word in u.words}))
+    words = sorted({word for utterance in utterances for word in utterance.words})
+    rivals = _word_loop(topology, words)
     concatenated = topology.fusion == "hmm" and len(mixtures) == 2
     groups = [utterances] if concatenated else [_alone(utterances, n) for n in range(len(mixtures))]
     objectives = []
@@ -50,6 +51,7 @@ def refine(
             spoken = corpus.expect(topology.log_moves, mixtures, mmi.scale)
             heard = corpus.expect(topology.log_moves, mixtures, mmi.scale, rivals)
             log_posterior += spoken.log_likelihood - heard.log_likelihood
+            log_posterior -= np.log(len(words)) * sum(u.weight * len(u.words) for u in drawn)
             weight += sum(utterance.weight for utterance in drawn)
             old = side_by_side(*mixtures) if concatenated else mixtures[stream]
             shares = spoken.occupancies[stream], heard.occupancies[stream]
@@ -68,14 +70,13 @@ def _alone(utterances: Sequence[Utterance], stream: int) -> list[Utterance]:
 
 
 def _word_loop(topology: Topology, words: Sequence[str]) -> Graph:
-    """Any one word, with its end led back to the start, and at no cost, as in a transcript."""
+    """Any one word, with its end led back to the start."""
     graph = search_graph(grammar_from_phrases(words), topology, FRAME_SECONDS)
     start = graph.state_count
     final_weight = np.full_like(graph.final_weight, -np.inf)
     final_weight[0] = 0
-    free = np.where(np.isin(graph.target, np.flatnonzero(graph.word >= 0)), 0, graph.grammar_weight)
     target = np.minimum(graph.target, start)
-    return replace(graph, target=target, grammar_weight=free, final_weight=final_weight)
+    return replace(graph, target=target, final_weight=final_weight)
 
 
 def _updated(
