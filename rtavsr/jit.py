@@ -1,9 +1,12 @@
 """How hot loops are compiled."""
 
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,3 +21,22 @@ def kernel(function: Function) -> Function:
     """
     compile_it = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compile_it(function))
+
+
+def announcing_compilation() -> AbstractContextManager[object]:
+    """Within this, say so on standard error if any kernel is not in the cache."""
+    return event.install_listener("numba:compile", _Announcer())
+
+
+class _Announcer(event.Listener):
+    _announced = False
+
+    def on_start(self, event: object) -> None:
+        if not self._announced:
+            self._announced = True
+            print(
+                "Compiling for this machine; this happens only once.", file=sys.stderr, flush=True
+            )
+
+    def on_end(self, event: object) -> None:
+        pass

@@ -1,8 +1,6 @@
 """The Python API: push timestamped samples and frames, and get events back."""
 
 import math
-import sys
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,6 +16,7 @@ from rtavsr.decoding.grammar import Grammar, load_grammar, parse_grammar
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Event, Status
+from rtavsr.jit import announcing_compilation
 from rtavsr.model.file import load_model
 from rtavsr.model.model import AUDIO, VIDEO, Model
 from rtavsr.vision.stream import LipStream
@@ -66,6 +65,8 @@ class Recognizer:
             raise RtavsrError(f"streams must be av, audio or video, not {streams!r}")
         if streams == "video" and self.model.video is None:
             raise RtavsrError("this model was trained without video, so it cannot read lips")
+        if streams == "audio" and not self.model.hears:
+            raise RtavsrError("this model was trained on lips alone, so it cannot listen")
         self.streams, self.effort = streams, effort or Effort()
         self.decoder = Decoder(self.model, self._grammar(grammar), threshold)
         self.reset()
@@ -85,7 +86,7 @@ class Recognizer:
         sees = self.streams != "audio" and self.model.video is not None
         self.lips = LipStream(self.model) if sees else None
         self._at = self._audio_end = self._camera_delay = 0.0
-        self._frame_time = -math.inf  # of the newest frame in the decoder's rings
+        self._frame_time = -math.inf  # of the newest frame, whenever there is no audio stream
 
     def push(self, signal: Signal) -> list[Event]:
         if isinstance(signal, AudioChunk):
@@ -115,8 +116,7 @@ class Recognizer:
             chunk = samples[first : first + piece]
             self._audio_end = start + (first + len(chunk)) / rate
             self._at = max(self._at, self._audio_end)
-            if self.audio.push(chunk, self._audio_end, self._may_doze()):
-                self._frame_time = self.audio.frame_time
+            self.audio.push(chunk, self._audio_end, self._may_doze())
             self._decode(events)
         return events
 
@@ -149,12 +149,13 @@ class Recognizer:
     def snapshot(self) -> Snapshot:
         frames, lips = self.decoder.frames, self.lips
         weights = frames.weights[(frames.decoded - 1) % frames.size].tolist()
+        face = lips.state if lips and lips.looked > self._at - STREAM_GAP else "off"
         return Snapshot(
             time=self._at,
             level_db=self.audio.level_db if self.audio else -120.0,
             audio_weight=weights[AUDIO] / sum(weights) if weights[VIDEO] else 1.0,
-            face=lips.state if lips else "off",
-            mesh=lips.tracker.mesh if lips and lips.state != "off" else None,
+            face=face,
+            mesh=lips.tracker.mesh if lips and face == "tracking" else None,
             triangles=lips.tracker.triangles if lips else None,
             camera_lag=self.decoder.lip_review.lag,
         )
@@ -217,14 +218,11 @@ class Recognizer:
 
 def warm_up(model: Model, streams: Streams = "av") -> None:
     """Compile or load every kernel. Call it before opening a device, which would overflow."""
-    message = "Compiling for this machine; this happens only once."
-    notice = threading.Timer(2.0, lambda: print(message, file=sys.stderr, flush=True))
-    notice.start()
-    try:
-        recognizer = Recognizer(model, streams="audio" if streams == "audio" else "av")
+    with announcing_compilation():
+        recognizer = Recognizer(
+            model, streams="audio" if streams == "audio" and model.hears else "av"
+        )
         if recognizer.lips:
             recognizer.lips.warm_up()
         recognizer.push_audio(np.random.default_rng(0).standard_normal(RATE // 2), RATE)
         recognizer.decoder.warm_up()
-    finally:
-        notice.cancel()

@@ -6,10 +6,14 @@ import numpy as np
 
 from rtavsr.audio.front_end import AudioFrontEnd
 from rtavsr.audio.samples import Resampler
-from rtavsr.decoding.frames import LEVEL, Frames
+from rtavsr.decoding.frames import LEVEL, PEAK_SNR, Frames
 from rtavsr.jit import kernel
 from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.projection import Projector
+
+# Nobody is speaking while the recent peak, look-ahead included, stays this near the noise.
+STEADY_DB = 2.0
+SETTLING_SECONDS = 0.5  # before that, what was taken for the noise may be speech
 
 
 class AudioStream:
@@ -22,16 +26,16 @@ class AudioStream:
         self._cues = np.zeros(2, np.float32)
         self._samples = 0
         self._origin = 0.0  # the time of the first sample, by the latest time stamp
-        self.frame_time = -math.inf  # of the newest frame written
+        self.frame_time = -math.inf  # of the newest frame
         self.level_db = -120.0
 
-    def push(self, samples: np.ndarray, end: float, may_doze: bool) -> bool:
-        """Take up to half a second of mono float32. Return whether any frame was written."""
+    def push(self, samples: np.ndarray, end: float, may_doze: bool) -> None:
+        """Take up to half a second of mono float32. Dozing leaves out frames of steady noise."""
         self._samples += len(samples)
         self._origin = end - self._samples / self.rate
         self.level_db = _level_db(samples)
         self._front_end.push(self._resampler.push(samples))
-        return self._write()
+        self._write(may_doze)
 
     def finish(self) -> None:
         self._front_end.push(self._resampler.push(np.zeros(0, np.float32), last=True))
@@ -39,16 +43,17 @@ class AudioStream:
         self._front_end.finish()
         self._write()
 
-    def _write(self) -> bool:
+    def _write(self, may_doze: bool = False) -> None:
         frames, front_end, cues = self._frames, self._front_end, self._cues
-        before = frames.written
         while (time := front_end.next_frame(cues)) is not None:
             self.frame_time = self._origin + time
+            may_doze = may_doze and time > SETTLING_SECONDS and cues.item(PEAK_SNR) < STEADY_DB
+            if may_doze:
+                continue
             row = frames.append(self.frame_time, heard=True)
             frames.cues[row, :2] = cues
             frames.cues[row, LEVEL] = self.level_db
             self._projector.apply(front_end.spliced, frames.features[AUDIO][row])
-        return frames.written > before
 
 
 @kernel

@@ -136,7 +136,7 @@ def _display_turn(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
 
 def _upright(image: np.ndarray, transpose: bool, flip_x: bool, flip_y: bool) -> np.ndarray:
     if not (transpose or flip_x or flip_y):
-        return np.ascontiguousarray(image)
+        return image
     import cv2  # slow to import, but many times faster at this than numpy
 
     if transpose and flip_x != flip_y:  # a phone held upright, in one pass

@@ -1,5 +1,7 @@
 """The entry point: finds the subcommand, and turns users' errors into one line."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -52,6 +54,9 @@ def report_error(message: object) -> None:
 
 
 def main() -> None:
+    # numba leaves so many objects that a full collection stalls for longer than a video frame.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(cli(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

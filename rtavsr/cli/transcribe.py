@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from rtavsr.capture.media import read_media
+from rtavsr.capture.signals import Signal, VideoFrame
 from rtavsr.cli import options
 from rtavsr.cli.main import report_error
 from rtavsr.cli.printing import EventPrinter
@@ -13,6 +14,8 @@ from rtavsr.errors import RtavsrError
 from rtavsr.events import Event, Final, Rejected
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer, Streams, warm_up
+
+READ_AHEAD_BYTES = 4_000_000
 
 
 @click.command("transcribe")
@@ -55,9 +58,26 @@ def command(
 
 def _recognise(recognizer: Recognizer, file: str, streams: Streams) -> Iterator[Event]:
     recognizer.reset()
-    for signal in read_media(file, audio=streams != "video", video=streams != "audio"):
+    for signal in _read_ahead(read_media(file, audio=streams != "video", video=streams != "audio")):
         try:
             yield from recognizer.push(signal)
         except RtavsrError as error:  # such as a sample rate out of range
             raise RtavsrError(f"{file}: {error}") from error
     yield from recognizer.finish()
+
+
+def _read_ahead(signals: Iterator[Signal]) -> Iterator[Signal]:
+    """Decode in batches, so that FFmpeg and the engine do not keep evicting each other's cache."""
+    batch: list[Signal] = []
+    size = 0
+    try:
+        for signal in signals:
+            batch.append(signal)
+            size += (signal.image if isinstance(signal, VideoFrame) else signal.samples).nbytes
+            if size > READ_AHEAD_BYTES:
+                yield from batch
+                batch, size = [], 0
+    except RtavsrError:
+        yield from batch  # what came before the fault still counts
+        raise
+    yield from batch

@@ -1,76 +1,79 @@
 """How likely a hypothesis is to be what was said.
 
-Two logistic regressions share the work: whether the utterance was a command of the grammar at
-all, and, given that, whether each word is the right one.
+Three logistic regressions share the work: whether these were the grammar's words at all; given
+that, whether they were a whole command; and given that, whether each word is the right one.
 """
 
 import numpy as np
 
-from rtavsr.decoding.frames import PEAK_SNR
+from rtavsr.decoding.frames import FRAME_SNR, PEAK_SNR
 from rtavsr.decoding.hypothesis import Hypothesis
-from rtavsr.model.model import AUDIO, Calibration
+from rtavsr.model.model import AUDIO, VIDEO, Calibration
 
-COMMAND_EVIDENCE, WORD_EVIDENCE = 10, 5
+MURKY_DB, CLEAR_DB = 14.0, 24.0  # the voice's peaks over the noise
+MAX_UNREST_DB = 10.0  # babble's; any more is one person talking, in a room that may well be quiet
+MEASURES = 8  # for each of the first two questions
 
 
 def word_confidences(hypothesis: Hypothesis, calibration: Calibration) -> np.ndarray:
-    command = _logistic(command_evidence(hypothesis) @ calibration.command)
+    command = _logistic((command_evidence(hypothesis) * calibration.command).sum(axis=1)).prod()
     return command * _logistic(word_evidence(hypothesis) @ calibration.word)
 
 
 def command_evidence(hypothesis: Hypothesis) -> np.ndarray:
-    """[COMMAND_EVIDENCE], each of the order of 1."""
-    in_word, gains = hypothesis.in_word, _gains(hypothesis)
-    word_gains = [gains[span.frames].mean() for span in hypothesis.words]
-    heard = hypothesis.weights[AUDIO, in_word].any()
-    snr = min(hypothesis.cues[in_word, PEAK_SNR].max(), 30) / 15 - 1 if heard else 0
-    mean = _squash(gains[in_word].mean())
-    return np.array(
-        [
-            1.0,
-            _squash(gains[in_word].sum() / 10),
-            mean,
-            _squash(min(word_gains)),
-            np.mean(gains[in_word] < 0),
-            _squash(gains[~in_word].sum() / 10),  # speech that was passed off as a pause
-            np.log(min(_paces(hypothesis))),
-            hypothesis.deficit / 10,
-            snr,  # clear audio is expected to fit better
-            snr * mean,
-        ]
+    """[2 questions, 2 * MEASURES]: as far as the audio is clear, then as far as it is not.
+
+    Clear audio can be judged by itself, and strictly. In noise little is known but from the lips.
+    """
+    words, in_word, weights = hypothesis.words, hypothesis.in_word, hypothesis.weights
+    firsts = [span.frames.start for span in words]
+    gains = (weights * hypothesis.ratios).sum(axis=0) * in_word
+    over_silence = (weights * hypothesis.over_silence).sum(axis=0) * in_word
+    lengths = np.add.reduceat(in_word, firsts, dtype=int)
+    fits, presences = np.arcsinh(
+        np.add.reduceat([gains, over_silence], firsts, axis=1) / lengths / 2
     )
+    loudness = np.maximum.reduceat(hypothesis.cues[:, FRAME_SNR] * in_word, firsts)
+    voice, lips = hypothesis.ratios[:, in_word].mean(axis=1)
+    last_pause = firsts[-1] - words[-2].frames.stop if len(words) > 1 else 0
+    of_the_grammar = [
+        1.0,
+        np.log(len(words)),
+        np.clip(gains.sum() / 100, -1, 5),
+        voice / 4,
+        lips / 5,
+        np.mean(weights[VIDEO, in_word] > 0),
+        np.arcsinh(4 * hypothesis.speech_before),
+        np.arcsinh((weights * hypothesis.ratios)[:, ~in_word].sum() / 40),  # speech as a "pause"
+    ]
+    # A sentence that was broken off finds its last word in the noise: late, faint and ill-fitting.
+    whole = [
+        1.0,
+        np.log(len(words)),
+        fits.min(),
+        presences.min(),
+        presences[-1],
+        np.arcsinh(last_pause / 5),
+        max(loudness[-1] - loudness.max(), -30) / 10,
+        hypothesis.deficit / 10,
+    ]
+    measures = np.array([of_the_grammar, whole])
+    snr = np.median(hypothesis.cues[in_word, PEAK_SNR]) * weights[AUDIO, in_word].any()
+    clear = np.interp(
+        snr - min(hypothesis.unrest_before, MAX_UNREST_DB), [MURKY_DB, CLEAR_DB], [0, 1]
+    )
+    return np.hstack([clear * measures, (1 - clear) * measures])
 
 
 def word_evidence(hypothesis: Hypothesis) -> np.ndarray:
-    """[words, WORD_EVIDENCE]."""
-    gains = _gains(hypothesis)
+    """[words, measures]."""
+    gains = (hypothesis.weights * hypothesis.ratios).sum(axis=0)
     return np.array(
         [
-            [
-                1,
-                span.lead / 10,
-                _squash(span.lead),
-                _squash(gains[span.frames].mean()),
-                np.log(pace),
-            ]
-            for span, pace in zip(hypothesis.words, _paces(hypothesis), strict=True)
+            [1, span.lead / 10, np.arcsinh(span.lead), np.arcsinh(gains[span.frames].mean())]
+            for span in hypothesis.words
         ]
     )
-
-
-def _gains(hypothesis: Hypothesis) -> np.ndarray:
-    """What the path scored in each frame."""
-    return (hypothesis.weights * hypothesis.ratios).sum(axis=0)
-
-
-def _paces(hypothesis: Hypothesis) -> list[float]:
-    """Frames a state for each word, up to the usual 2: a word that is forced in gets just 1."""
-    chains = (hypothesis.mixtures[AUDIO, span.frames] for span in hypothesis.words)
-    return [min(len(chain) / (1 + np.count_nonzero(np.diff(chain))), 2) for chain in chains]
-
-
-def _squash(value: float) -> float:
-    return float(np.arcsinh(value))
 
 
 def _logistic(logit: np.ndarray) -> np.ndarray:

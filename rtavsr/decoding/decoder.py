@@ -16,17 +16,16 @@ from rtavsr.decoding.lip_review import LipReview
 from rtavsr.decoding.search import Search
 from rtavsr.effort import Effort
 from rtavsr.events import Event, Final, Partial, Rejected, Word
-from rtavsr.model.model import Model
+from rtavsr.model.model import AUDIO, Model
 
 MEMORY_SECONDS = LONGEST_UTTERANCE_SECONDS + 1
 WAITING_SECONDS = 3.0  # room in the rings for frames that wait for their video
 PARTIAL_SECONDS = 0.1  # between looks at the best path
 PARTIAL_LEAD = 25.0  # nats over silence before any guess is shown
-MAX_DEFICIT = 15.0  # nats; a sentence further behind the best path would be a guess
+MAX_DEFICIT = 25.0  # nats; a sentence further behind the best path would be a guess
 
-_WORD, _OTHER_SPEECH, _IDLE, _OTHER_PAUSE = map(
-    int, (Phase.WORD, Phase.OTHER_SPEECH, Phase.IDLE, Phase.OTHER_PAUSE)
-)
+_WORD, _IDLE = int(Phase.WORD), int(Phase.IDLE)  # plain numbers compare faster
+_OUTSIDE_GRAMMAR = int(Phase.OTHER_SPEECH), int(Phase.OTHER_PAUSE)
 
 
 class Decoder:
@@ -39,6 +38,7 @@ class Decoder:
         # Sees every whole sentence before it is judged; calibration learns from them.
         self.on_hypothesis: Callable[[Hypothesis], None] | None = None
         self._began: int | None = None  # the frame at which the best path left silence
+        self._score_before = 0.0  # the best path's, in that frame
         self._shown = ""  # the last partial
         self.set_grammar(grammar)
         self.reset()
@@ -71,16 +71,13 @@ class Decoder:
         if self._began is None:
             if phase == _IDLE:
                 return None
-            self._began = frames.decoded - max(age, 1)
+            self._began, self._score_before = frames.decoded - max(age, 1), self.search.total
         silence, length = quiet * self._frame_seconds, age * self._frame_seconds
-        if (quiet or length >= LONGEST_UTTERANCE_SECONDS) and is_endpoint(
-            self.search, phase, silence, length
-        ):
+        gain = self.search.total - self._score_before
+        may_end = quiet or length >= LONGEST_UTTERANCE_SECONDS
+        if may_end and is_endpoint(self.search, phase, silence, length, gain):
             return self._conclude(at, phase)
-        if frames.decoded % self._partial_frames == 0 and phase not in (
-            _OTHER_SPEECH,
-            _OTHER_PAUSE,
-        ):
+        if frames.decoded % self._partial_frames == 0 and phase not in _OUTSIDE_GRAMMAR:
             return self._partial(at, age, in_word=phase == _WORD)
         return None
 
@@ -124,16 +121,16 @@ class Decoder:
         whole = deficit <= MAX_DEFICIT
         slot = slot if whole else search.best
         path = search.path(slot, search.age(slot))
-        hypothesis = examine(path, deficit, search.graph, frames, self.scorer)
-        if not hypothesis.words or search.graph.phase[path.states[-1]] in (
-            _OTHER_SPEECH,
-            _OTHER_PAUSE,
-        ):
+        words = [span.word for span in word_spans(path, search.graph)]
+        if not words or search.graph.phase[path.states[-1]] in _OUTSIDE_GRAMMAR:
             return self._rejection(at, "out_of_grammar")
         if not whole:
-            return self._rejection(at, "incomplete", hypothesis.text)
-        rows = hypothesis.rows[hypothesis.words[0].frames.start : hypothesis.words[-1].frames.stop]
-        if not presence.was_voiced(frames, rows):
+            return self._rejection(at, "incomplete", " ".join(words))
+        hypothesis = examine(path, deficit, search.graph, frames, self.scorer)
+        rows = hypothesis.rows[hypothesis.in_word]
+        if not presence.was_voiced(
+            frames, rows, hypothesis.over_silence[AUDIO, hypothesis.in_word]
+        ):
             return self._rejection(at, "low_confidence")
         if self.on_hypothesis:
             self.on_hypothesis(hypothesis)

@@ -1,5 +1,6 @@
 """When an utterance is over."""
 
+import math
 from dataclasses import dataclass
 
 from rtavsr.decoding.graph import Phase
@@ -15,14 +16,15 @@ class Rule:
     phase: Phase
     silence: float  # seconds of it
     length: float = 0.0  # seconds since the utterance began
+    gain: float = -math.inf  # nats that the utterance has scored
     lead: float = 0.0  # nats ahead of every path that is still in mid-sentence
 
 
 RULES = (
-    # A long sentence that can go no further is unmistakable. A short one may be the first
-    # syllable of something else, and waits out the gap that a plosive leaves.
-    Rule(Phase.COMPLETE, silence=0.08, length=0.8, lead=8.0),
-    Rule(Phase.COMPLETE, silence=0.25, lead=4.0),
+    # A long, well-matched sentence that can go no further is unmistakable. A short or doubtful
+    # one may be the start of something else, and waits to see whether the speech goes on.
+    Rule(Phase.COMPLETE, silence=0.04, length=0.8, gain=250.0, lead=3.0),
+    Rule(Phase.COMPLETE, silence=0.22, gain=70.0, lead=3.0),
     Rule(Phase.COMPLETE, silence=0.5),
     Rule(Phase.EXTENDABLE, silence=0.7),
     Rule(Phase.INCOMPLETE, silence=1.0),
@@ -30,11 +32,12 @@ RULES = (
 )
 
 
-def is_endpoint(search: Search, phase: int, silence: float, length: float) -> bool:
+def is_endpoint(search: Search, phase: int, silence: float, length: float, gain: float) -> bool:
     return length >= LONGEST_UTTERANCE_SECONDS or any(
         phase == rule.phase
         and silence >= rule.silence - 1e-6
         and length >= rule.length
+        and gain >= rule.gain
         and (not rule.lead or search.lead_over(Phase.WORD, Phase.INCOMPLETE) >= rule.lead)
         for rule in RULES
     )

@@ -16,10 +16,10 @@ from rtavsr.model.model import AUDIO, VIDEO, Model
 class FrameScorer:
     def __init__(self, model: Model, frames: Frames) -> None:
         self._model, self._frames, self._hears = model, frames, model.hears
-        self._scorers = [Scorer(stream.mixtures) for stream in model.streams]
-        self._joint = Scorer(model.joint_mixtures) if model.joint_mixtures else None
+        self._scorers = [Scorer(stream.mixtures, n) for n, stream in enumerate(model.streams)]
+        self._joint = Scorer(model.joint_mixtures, AUDIO) if model.joint_mixtures else None
         self._buried = {
-            n: (Observations(stream.buried.context, frames, n), Scorer(stream.buried.mixtures))
+            n: (Observations(stream.buried.context, frames, n), Scorer(stream.buried.mixtures, n))
             for n, stream in enumerate(model.streams)
             if stream.buried
         }
@@ -67,7 +67,7 @@ class FrameScorer:
         if not present.any():
             return np.zeros(len(rows), np.float32)
         scores = self._rescore(path_log_likelihoods, stream, rows, states)
-        return ratios(scores, frames.cues[rows, BACKGROUND + stream]) * present
+        return ratios(scores, frames.cues[rows, BACKGROUND + stream], stream) * present
 
     def all_ratios(self, rows: np.ndarray) -> np.ndarray:
         """The same under every state: [2, rows, states]."""
@@ -75,7 +75,7 @@ class FrameScorer:
         table = np.zeros((2, len(rows), len(states)), np.float32)
         for n in range(len(self._scorers)):
             scores = self._rescore(log_likelihoods, n, rows, states)
-            table[n] = ratios(scores, frames.cues[rows, BACKGROUND + n, None])
+            table[n] = ratios(scores, frames.cues[rows, BACKGROUND + n, None], n)
         return table * (frames.weights[rows].T > 0)[:, :, None]
 
     def _rescore(

@@ -17,7 +17,7 @@ class Frames:
     """Rings in which frame n has row n % size. Frames are `written`, then later `decoded`."""
 
     def __init__(self, model: Model, size: int) -> None:
-        self.size = size
+        self.size, self.seconds = size, model.frame_seconds
         self.written = self.decoded = 0
         self.time = np.zeros(size)
         self.heard = np.zeros(size, bool)  # whether there was audio

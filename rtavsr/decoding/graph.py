@@ -18,7 +18,7 @@ from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology, joint_states,
 MAX_STATES = 2_000_000
 PAUSE_LOG_WEIGHT = math.log(0.1)
 # What a path pays to leave the grammar, before its first word and after.
-OTHER_SPEECH_LOG_WEIGHT, BREAK_OFF_LOG_WEIGHT = -8.0, -20.0
+OTHER_SPEECH_LOG_WEIGHT, BREAK_OFF_LOG_WEIGHT = -8.0, -28.0
 # Other speech must pause for this long before a command, or one could be picked out of its middle.
 PAUSE_BEFORE_COMMAND_SECONDS = 0.2
 NO_MOVE = NO_WORD = -1

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtavsr.decoding.frame_scorer import FrameScorer
-from rtavsr.decoding.frames import Frames
+from rtavsr.decoding.frames import FRAME_SNR, SPEECH, Frames
 from rtavsr.decoding.graph import NO_WORD, Graph
+from rtavsr.decoding.presence import speech_frames
+from rtavsr.decoding.scoring import ratios
 from rtavsr.decoding.search import CLEAR_LEAD, Path
+
+CONTEXT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class WordSpan:
 class Hypothesis:
     words: list[WordSpan]
     deficit: float  # nats behind the best path of any kind
+    speech_before: float  # the share of the second before it that held speech
+    unrest_before: float  # dB by which that second stood above the quietest noise, on average
     # The rest have an entry for each frame of the path.
     rows: np.ndarray  # in the `Frames` rings
     mixtures: np.ndarray  # [2, frames]
@@ -28,6 +34,7 @@ class Hypothesis:
     cues: np.ndarray  # [frames, cues]
     weights: np.ndarray  # [2, frames]
     ratios: np.ndarray  # [2, frames]; 0 where a stream is missing
+    over_silence: np.ndarray  # the same, less the ratios of silence
 
     @property
     def text(self) -> str:
@@ -53,6 +60,26 @@ def examine(
     rows = frames.last_decoded(len(path.states))
     mixtures, cues, weights = graph.mixture[:, path.states], frames.cues[rows], frames.weights[rows]
     path_ratios = np.array([scorer.path_ratios(n, rows, mixtures[n]) for n in range(2)])
+    silence = np.array(
+        [ratios(np.zeros(1), np.maximum(cues[:, SPEECH + n], 0), n) for n in range(2)]
+    )
+    context = round(CONTEXT_SECONDS / frames.seconds)
+    before = frames.last_decoded(min(len(rows) + context, frames.decoded))[: -len(rows)]
+    before = before[frames.time[before] > frames.time[rows[0]] - CONTEXT_SECONDS]
+    speech_before = len(speech_frames(frames, before)) / context
+    unrest_before = float(frames.cues[before, FRAME_SNR].sum()) / max(len(before), 1)
     in_word = graph.word[path.states] != NO_WORD
     words = word_spans(path, graph)
-    return Hypothesis(words, deficit, rows, mixtures, in_word, cues, weights.T, path_ratios)
+    return Hypothesis(
+        words,
+        deficit,
+        speech_before,
+        unrest_before,
+        rows,
+        mixtures,
+        in_word,
+        cues,
+        weights.T,
+        path_ratios,
+        path_ratios - silence,
+    )

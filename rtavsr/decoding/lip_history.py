@@ -91,7 +91,7 @@ def _splice(
 @kernel
 def _neighbours(times: np.ndarray, time: float) -> tuple[int, int, float]:
     """The frames either side of `time`, and how far it is from one to the other."""
-    after = np.searchsorted(times, time)
+    after = int(np.searchsorted(times, time))
     if after == 0 or after == len(times):
         edge = min(after, len(times) - 1)
         return edge, edge, 0.0

@@ -8,8 +8,10 @@ from rtavsr.model.model import AUDIO, VIDEO
 CLEAR_SPEECH = 3.0  # nats by which any speech beats silence in a frame
 MIN_SPEECH_SECONDS = 0.12
 
-# Noise this loud can bury a voice. In a quieter room, lips that move unheard are only mouthing.
-MASKING_LEVEL = -40.0  # dBFS
+# Words beat silence in the audio by at least this much a frame, or they were only mouthed.
+# Noise above the masking level can bury a voice, so less is asked there.
+VOICED, VOICED_IN_NOISE = -2.0, -9.0  # nats
+MASKING_LEVEL = -45.0  # dBFS
 
 STILL_OPENING = 0.03  # mouth widths: the most that the gap between still lips varies
 GOOD_PICTURE = 0.6  # quality
@@ -22,14 +24,13 @@ def speech_frames(frames: Frames, rows: np.ndarray) -> np.ndarray:
     return rows[speech > CLEAR_SPEECH]
 
 
-def was_voiced(frames: Frames, rows: np.ndarray) -> bool:
+def was_voiced(frames: Frames, rows: np.ndarray, over_silence: np.ndarray) -> bool:
     """Whether the words in `rows` can have been spoken aloud."""
-    heard = rows[frames.heard[rows]]
-    return (
-        len(heard) < len(rows) / 2
-        or len(speech_frames(frames, heard)) >= len(heard) / 10
-        or np.median(frames.cues[heard, LEVEL]) > MASKING_LEVEL
-    )
+    heard = frames.heard[rows]
+    if heard.mean() < 0.5:
+        return True
+    masked = np.median(frames.cues[rows[heard], LEVEL]) > MASKING_LEVEL
+    return over_silence[heard].mean() > (VOICED_IN_NOISE if masked else VOICED)
 
 
 def face_was_still(frames: Frames, rows: np.ndarray) -> bool:

@@ -10,8 +10,11 @@ from rtavsr.jit import kernel
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 
-# Gaussians are too sure of their tails: no one frame of one stream counts for more against a state.
-WORST_RATIO = -25.0
+# Each of these is for the audio, then the lips, in nats a frame.
+# Gaussians are too sure of their tails, above all on a new face: no ratio goes below this.
+WORST_RATIOS = (-20.0, -10.0)
+# Any speech fits a new voice or face better than the right word does, so it is held back by this.
+HANDICAPS = (3.5, 4.0)
 NEGLIGIBLE = 12.0  # nats; a term this far below another adds nothing to their sum
 
 # Parents, slopes, gates and scratch space. With None, numba compiles their branches away.
@@ -21,7 +24,8 @@ _Links = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None
 class Scorer:
     """Scores one stream, a frame at a time, and only the states that search asks about."""
 
-    def __init__(self, mixtures: Mixtures) -> None:
+    def __init__(self, mixtures: Mixtures, stream: int) -> None:
+        self._worst, self._handicap = WORST_RATIOS[stream], HANDICAPS[stream]
         self._first, self._peaks, self._shapes = mixtures.packed
         self._known = np.zeros(mixtures.state_count, np.float32)  # NaN until scored in this frame
         self._links = _links(mixtures)
@@ -29,7 +33,13 @@ class Scorer:
     def start_frame(self, features: np.ndarray) -> tuple[float, float]:
         """Return the background's log-likelihood, and how far any speech beats silence."""
         return _start_frame(
-            features, self._first, self._peaks, self._shapes, self._known, self._links
+            features,
+            self._handicap,
+            self._first,
+            self._peaks,
+            self._shapes,
+            self._known,
+            self._links,
         )
 
     def add_scores(
@@ -46,6 +56,7 @@ class Scorer:
         _add_scores(
             features,
             background,
+            self._worst,
             weight,
             mixture_of_state,
             states,
@@ -69,8 +80,8 @@ def path_log_likelihoods(mixtures: Mixtures, features: np.ndarray, path: np.ndar
     return _score_path(features, path.astype(np.int64), *mixtures.packed, _links(mixtures))
 
 
-def ratios(log_likelihood: np.ndarray, background: np.ndarray) -> np.ndarray:
-    return np.maximum(log_likelihood - background, WORST_RATIO)
+def ratios(log_likelihood: np.ndarray, background: np.ndarray, stream: int = 0) -> np.ndarray:
+    return np.maximum(log_likelihood - background, WORST_RATIOS[stream])
 
 
 def _links(mixtures: Mixtures) -> _Links:
@@ -123,6 +134,7 @@ def _score(
 @kernel
 def _start_frame(
     x: np.ndarray,
+    handicap: float,
     first: np.ndarray,
     peaks: np.ndarray,
     shapes: np.ndarray,
@@ -130,15 +142,17 @@ def _start_frame(
     links: _Links,
 ) -> tuple[float, float]:
     known[:] = np.nan
-    known[SILENCE] = _score(x, SILENCE, first, peaks, shapes, links)
-    known[OTHER_SPEECH] = _score(x, OTHER_SPEECH, first, peaks, shapes, links)
-    return max(known[SILENCE], known[OTHER_SPEECH]), known[OTHER_SPEECH] - known[SILENCE]
+    silence = _score(x, SILENCE, first, peaks, shapes, links)
+    speech = _score(x, OTHER_SPEECH, first, peaks, shapes, links)
+    known[SILENCE], known[OTHER_SPEECH] = silence, speech - handicap
+    return max(silence, speech), speech - silence
 
 
 @kernel
 def _add_scores(
     x: np.ndarray,
     background: float,
+    worst: float,
     weight: float,
     mixture_of_state: np.ndarray,
     states: np.ndarray,
@@ -154,7 +168,7 @@ def _add_scores(
         mixture = mixture_of_state[states[i]]
         if np.isnan(known[mixture]):
             known[mixture] = _score(x, mixture, first, peaks, shapes, links)
-        scores[i] += weight * max(known[mixture] - background, WORST_RATIO)
+        scores[i] += weight * max(known[mixture] - background, worst)
 
 
 @kernel

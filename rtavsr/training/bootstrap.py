@@ -23,10 +23,11 @@ SPLICE = np.array([-4, -2, -1, 0, 1, 2, 4])  # rows
 FEATURES = 28
 FIRST_LENGTH = 4  # states a word, until its duration is known
 STATE_SECONDS = 0.042
-MIN_LENGTH, MAX_LENGTH = 3, 24
+MIN_LENGTH, MAX_LENGTH = 2, 24
 PHONE_SECONDS, PHONE_LENGTH = 0.03, 2  # the least that a phone lasts, and its fewest states
 STAGES = (Components(1, 2), Components(2, 4), Components(3, 6))
 PASSES = 3  # a stage
+ONSET_RANGE, FADED_RANGE = 35 * DB, 26 * DB  # below its peak
 SPEECH_RANGE = 30 * DB  # below its peak; anything weaker is taken for a pause
 
 
@@ -49,6 +50,16 @@ def loud_rows(rows: np.ndarray) -> np.ndarray:
     quiet = max(np.percentile(level, 5), peak - 1.5 * SPEECH_RANGE)
     loud = level >= quiet + 0.35 * (peak - quiet)
     return loud | binary_closing(loud, np.ones(12))  # the gaps within words
+
+
+def outer_pauses(rows: np.ndarray) -> np.ndarray:
+    """Which rows of a clean recording come before its first word, or after its last has faded.
+
+    Left to itself a last word takes in its echo and the breath after it, and ends late.
+    """
+    level = rows[:, 0] - np.percentile(rows[:, 0], 99)
+    first, last = np.flatnonzero(level > -ONSET_RANGE)[0], np.flatnonzero(level > -FADED_RANGE)[-1]
+    return (np.arange(len(rows)) < first) | (np.arange(len(rows)) > last)
 
 
 def align_from_scratch(
@@ -83,8 +94,13 @@ def align_from_scratch(
         ]
         weights, bias = discriminants(np.concatenate(spliced), np.concatenate(labels), FEATURES)
         utterances = [
-            Utterance(words, (x @ weights + bias,), np.ones((1, len(x)), bool))
-            for words, x in zip(transcripts, spliced, strict=True)
+            Utterance(
+                words,
+                (x @ weights + bias,),
+                np.ones((1, len(x)), bool),
+                silent=outer_pauses(own)[::frame_step],
+            )
+            for words, x, own in zip(transcripts, spliced, rows, strict=True)
         ]
         trainer = Trainer(utterances, topology)
         trainer.start_from_labels(labels, components, rng)
@@ -159,4 +175,4 @@ def _lengths(
 
 def word_length(durations: Sequence[float]) -> int:
     """States for a word, from its takes' lengths in seconds. The brisk ones must fit."""
-    return int(np.clip(round(np.percentile(durations, 35) / STATE_SECONDS), MIN_LENGTH, MAX_LENGTH))
+    return int(np.clip(round(np.percentile(durations, 30) / STATE_SECONDS), MIN_LENGTH, MAX_LENGTH))

@@ -22,11 +22,19 @@ from rtavsr.training.weight_fit import fit_stream_weights
 
 # Where the fits start, and what they stay near when there are few takes to fit them on.
 USUAL = Calibration(
-    stream_weights=np.array([[0.5, 0.5, 0, 0, 0, 0], [0, -0.5, 0, 0, -1, 0]], np.float32),
-    command=np.array([0, 1, 1, 1, -2, 0.5, 2, -2, -0.5, 0], np.float32),
-    word=np.array([0.5, 1, 0.3, 0.5, 0], np.float32),
+    stream_weights=np.array([[1, 0.5, 0, 0, 0, 0], [0.4, -0.6, 0, 0, -0.6, 1]], np.float32),
+    command=np.array(
+        [
+            [-0.6, -0.9, 1.1, 1.4, 0.3, 0.5, -1, 0.5, -0.6, 0.2, 1.4, 0.7, 1, 1.1, -2, 0.5],
+            [0.5, -0.1, 1.1, 0.9, 0.5, -0.9, 0, -0.4, 2.6, -0.4, 1, 0.2, 0.6, -0.6, 0.3, 0],
+        ],
+        np.float32,
+    ),
+    word=np.array([0.3, 1.2, -0.3, 0.3], np.float32),
 )
 PULL = 2.0
+# The trials hold more false commands than life does; each counts for this much.
+FALSE_COMMAND_WEIGHT = 0.4
 
 
 def make_trials(
@@ -39,16 +47,19 @@ def make_trials(
 ) -> list[Trial]:
     """About `count` commands, and as many again of what is, or may be, no command."""
     grammar = parse_grammar(model.grammar, "the model's grammar")
-    maker = TrialMaker(studio, grammar, model.words, model.frame_seconds)
+    maker = TrialMaker(studio, grammar, model.words, takes)
     kinds = [
         (maker.command, takes, 1.0),
         (maker.lone_word, takes, 0.4),
-        (maker.near_miss, takes, 0.4),
-        (maker.other_speech, other_speech, 0.3),
+        (maker.near_miss, takes, 0.5),
+        (maker.backwards, takes, 0.1),
+        (maker.other_speech, other_speech, 0.4),
         (maker.noise, other_speech, 0.1),
     ]
     jobs = [
-        (make, take) for make, own, share in kinds for take in share_out(own, int(count * share))
+        (make, take)
+        for make, own, share in kinds
+        for take in share_out(own, int(count * share), 0.6)
     ]
     seed = int(rng.integers(1 << 31))
     return parallel_map(
@@ -61,16 +72,26 @@ def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
     model = replace(
         model, calibration=replace(start, stream_weights=fit_stream_weights(model, trials))
     )
-    commands, words = [], []
+    of_the_grammar, whole, words = [], [], []
     found = parallel_map(lambda trial: _hypotheses(model, trial), trials, "Calibrating confidence")
     for trial, hypotheses in zip(trials, found, strict=True):
         for hypothesis in hypotheses:
-            commands.append([*command_evidence(hypothesis), trial.is_command])
+            first, second = np.c_[command_evidence(hypothesis), [trial.is_command] * 2].tolist()
+            if trial.is_command or not trial.near_miss:
+                of_the_grammar.append(first)
+            if trial.is_command or trial.near_miss:
+                whole.append(second)
             if trial.is_command:
                 right = words_right(" ".join(trial.edit.words), hypothesis.text)
                 words += np.c_[word_evidence(hypothesis), right].tolist()
-    command, word = _logistic_fit(commands, start.command), _logistic_fit(words, start.word)
-    return replace(model, calibration=replace(model.calibration, command=command, word=word))
+    command = [
+        _logistic_fit(cases, usual, FALSE_COMMAND_WEIGHT)
+        for cases, usual in zip((of_the_grammar, whole), start.command, strict=True)
+    ]
+    word = _logistic_fit(words, start.word, 1.0)
+    return replace(
+        model, calibration=replace(model.calibration, command=np.array(command), word=word)
+    )
 
 
 def words_right(said: str, heard: str) -> np.ndarray:
@@ -89,14 +110,15 @@ def _hypotheses(model: Model, trial: Trial) -> list[Hypothesis]:
     return hypotheses
 
 
-def _logistic_fit(cases: list[list[float]], start: np.ndarray) -> np.ndarray:
+def _logistic_fit(cases: list[list[float]], start: np.ndarray, false_weight: float) -> np.ndarray:
     """Each case is its evidence, then its outcome."""
     table = np.reshape(cases, (-1, len(start) + 1))
     evidence, outcomes = table[:, :-1], table[:, -1]
+    weights = np.where(outcomes, 1.0, false_weight)
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         logits, shift = evidence @ coefficients, coefficients - start
-        value = (np.logaddexp(0, logits) - outcomes * logits).sum() + PULL / 2 * shift @ shift
-        return value, (expit(logits) - outcomes) @ evidence + PULL * shift
+        value = weights @ (np.logaddexp(0, logits) - outcomes * logits) + PULL / 2 * shift @ shift
+        return value, (weights * (expit(logits) - outcomes)) @ evidence + PULL * shift
 
     return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x.astype(np.float32)

@@ -16,11 +16,13 @@ from rtavsr.training.acoustics import Acoustics
 from rtavsr.training.bootstrap import loud_rows
 from rtavsr.training.edits import Edit, random_edit, random_order
 from rtavsr.training.expectation import Alignment
+from rtavsr.training.face_model import SHAPE_FEATURES
 from rtavsr.training.lip_tracks import LipTrack
+from rtavsr.training.progress import parallel_map
 from rtavsr.training.takes import Take
 
-REORDERED = 0.2  # the share of copies whose words are shuffled
-LAG_SPREAD = 0.015  # seconds
+REORDERED = 0.35  # the share of disguised copies whose words are shuffled
+LAG_SPREAD = 0.012  # seconds
 WARPS = np.exp(np.linspace(np.log(0.86), np.log(1.2), 21))
 OTHER_SPEECH_SECONDS = 2.5  # of a recording, in each copy
 OTHER_SPEECH_PAUSE_ROWS = 20  # kept either side of its speech
@@ -66,11 +68,18 @@ class Studio:
     acoustics: Acoustics
     frame_step: int
     typical_voice: np.ndarray
-    disguised: float = 0.5  # the share of copies in another voice, room and microphone
+    disguised: float = 0.5  # the share of copies in another voice, face, room and microphone
+
+    def copies(self, takes: Sequence[Take], rng: np.random.Generator) -> list[Copy]:
+        """One of each. Each draws its own random numbers, so the threads' order does not matter."""
+        pairs = list(zip(takes, rng.spawn(len(takes)), strict=True))
+        return parallel_map(lambda pair: self.copy(*pair), pairs, "Making noisy copies")
 
     def copy(self, take: Take, rng: np.random.Generator) -> Copy:
-        reordered = take.clip.words and rng.random() < REORDERED
-        edit = self.edit(take, rng, random_order(take, rng) if reordered else None)
+        edit = self.edit(take, rng)
+        if edit.words and edit.disguised and rng.random() < REORDERED:
+            order = random_order(take, rng)
+            edit = random_edit(take, self.frame_step * ROW_SECONDS, rng, order, disguised=True)
         warp = rng.choice(WARPS) if edit.disguised else 1.0
         rows = clip_rows(self.audio(take, edit, rng), self.typical_voice, warp)
         labels = self.labels(
@@ -105,7 +114,20 @@ class Studio:
         if not take.lips:
             return None
         lips = edit.lips(take.lips[rng.integers(len(take.lips))], lag)
-        return lips if len(lips.times) else None
+        if not len(lips.times):
+            return None
+        return _as_a_stranger(lips, rng) if edit.disguised else lips
+
+
+def _as_a_stranger(lips: LipTrack, rng: np.random.Generator) -> LipTrack:
+    """Another face moves much the same, by other amounts, but looks different while it does."""
+    size, shape, unlike = lips.features.shape[1], SHAPE_FEATURES, np.sqrt(rng.random())
+    mixing = np.diag(np.exp(0.25 * rng.standard_normal(size) + 0.15 * rng.standard_normal()))
+    mixing[shape:] *= 1 - 0.7 * unlike
+    mixing[:, shape:] += 0.15 * unlike * rng.standard_normal((size, size - shape))
+    mixing[:shape, :shape] += 0.08 * unlike * rng.standard_normal((shape, shape))
+    features = (lips.features @ mixing).astype(np.float32)
+    return replace(lips, features=features, strangeness=np.hypot(lips.strangeness, 3 * unlike))
 
 
 def frame_times(count: int, frame_step: int) -> np.ndarray:
@@ -121,9 +143,12 @@ def as_other_speech(take: Take, frame_step: int) -> Take:
     return Take(replace(take.clip, words=()), samples, alignment=alignment)
 
 
-def share_out(takes: Sequence[Take], total: int) -> list[Take]:
-    """About `total` takes, each at least once. Speakers with few takes are repeated more."""
+def share_out(takes: Sequence[Take], total: int, evenness: float = 0.3) -> list[Take]:
+    """About `total` takes, each at least once.
+
+    With an `evenness` of 0 every take gets the same share, and with 1 every speaker does.
+    """
     sizes = Counter(take.clip.speaker for take in takes)
-    shares = np.array([max(sizes[take.clip.speaker], 10) ** -0.4 for take in takes])
+    shares = np.array([(sizes[take.clip.speaker] + 3) ** -evenness for take in takes])
     counts = np.maximum(np.rint(shares / max(shares.sum(), 1e-9) * total), 1).astype(int)
     return [take for take, count in zip(takes, counts, strict=True) for _ in range(count)]

@@ -8,10 +8,11 @@ import numpy as np
 from rtavsr.decoding.graph import NO_MOVE, Graph, transcript_graph
 from rtavsr.decoding.scoring import log_likelihoods
 from rtavsr.model.mixtures import Mixtures, side_by_side
-from rtavsr.model.topology import Topology
+from rtavsr.model.topology import SILENCE, Topology
 from rtavsr.training.forward_backward import Posteriors, forward_backward
 from rtavsr.training.progress import parallel_map
 
+MISPLACED_WORD = 40.0  # nats a frame
 MIN_POSTERIOR = 1e-4
 BATCH = 64  # utterances a task
 
@@ -23,6 +24,7 @@ class Utterance:
     present: np.ndarray  # [streams, frames] bool; absent frames say nothing of any state
     weight: float = 1.0  # copies of one take share its weight
     snrs: np.ndarray | None = None  # [frames] dB: the peak over the noise, for buried models
+    silent: np.ndarray | None = None  # [frames] bool: known from the clean take to be a pause
 
     def concatenated(self) -> "Utterance":
         """As one stream, with NaN for what is absent."""
@@ -80,6 +82,9 @@ class Emissions:
                 states, columns = np.unique(graph.mixture[stream], return_inverse=True)
                 table = log_likelihoods(mixtures, features, states)
                 scores[stream] += (table * here[:, None])[:, columns]
+        if utterance.silent is not None:
+            # In noise, a word's last state would otherwise creep into the pause after it.
+            scores[0] -= MISPLACED_WORD * np.outer(utterance.silent, graph.mixture[0] != SILENCE)
         return scores
 
 

@@ -18,7 +18,7 @@ from rtavsr.vision.mouth import measure_mouth
 from rtavsr.vision.warp import PiecewiseAffineWarp
 
 _SHAPE_MODES, _APPEARANCE_MODES = 20, 24
-_SHAPE_FEATURES, _APPEARANCE_FEATURES = 12, 48
+SHAPE_FEATURES, _APPEARANCE_FEATURES = 12, 48
 _KNOWN_SPEAKERS = 8  # at most
 _KNOWN_SHARE = 0.25  # of the commonest speaker's frames; a face seen less is not a known one
 _HEAD_TURN = 0.12  # radians, standard deviation
@@ -44,7 +44,7 @@ def fit_face_model(clips: Sequence[Clip], seed: int = 0) -> FaceModel | None:
     mouth = MouthModel(
         canvas,
         (textures / contrasts).mean(axis=0),
-        _feature_basis(_about_own_mean(shapes, faces), _SHAPE_FEATURES),
+        _feature_basis(_about_own_mean(shapes, faces), SHAPE_FEATURES),
         _feature_basis(
             _about_own_mean(textures, faces) / _own_mean(contrasts, faces), _APPEARANCE_FEATURES
         ),

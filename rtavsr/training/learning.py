@@ -42,10 +42,8 @@ def learn_streams(
 ) -> Learned:
     """`aligned` is the topology that the copies' labels refer to."""
     repeats = Counter(id(copy.take) for copy in copies)
-    # Copies of a take differ, but by less than takes do.
-    utterances = parallel_map(
-        lambda c: observed(c, projections, repeats[id(c.take)] ** -0.5), copies
-    )
+    # Copies are no new evidence: counted in full, they would keep every Gaussian alive.
+    utterances = parallel_map(lambda c: observed(c, projections, 1 / repeats[id(c.take)]), copies)
     labels = [copy.labels for copy in copies]
     hears = projections[AUDIO].size > 0
     if not hears:
@@ -84,7 +82,7 @@ def observed(copy: Copy, projections: Sequence[Projection], weight: float) -> Ut
         )
     present = np.array([np.ones(len(frames), bool), copy.seen][: len(projections)])
     snrs = -spliced[:, len(projections[AUDIO].offsets) * CEPSTRA] / DB  # as `front_end.splice`
-    return Utterance(copy.words, tuple(features), present, weight, snrs)
+    return Utterance(copy.words, tuple(features), present, weight, snrs, copy.labels == SILENCE)
 
 
 def one_stream(utterance: Utterance, stream: int) -> Utterance:

@@ -6,6 +6,7 @@ front, and those let it see through noise and from one voice or face to another.
 
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ LABEL_SMOOTHING = 0.05
 WARM_UP_SHARE = 0.05  # of the steps, over which the learning rate rises; then it falls to zero
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights [inputs, outputs] and bias [outputs]
+
+
+class Batch(NamedTuple):
+    inputs: np.ndarray  # [frames, inputs]
+    states: np.ndarray  # [frames]
+    # [frames, states]: how often each frame's speaker is in each state. The network gets that for
+    # free, or it would learn to guess the words from who is speaking.
+    log_priors: np.ndarray
 
 
 def random_layers(sizes: list[int], rng: np.random.Generator) -> list[Layer]:
@@ -33,7 +42,7 @@ class Network:
 
     def learn(
         self,
-        batches: Iterable[tuple[np.ndarray, np.ndarray]],
+        batches: Iterable[Batch],
         steps: int,
         rng: np.random.Generator,
         *,
@@ -42,13 +51,13 @@ class Network:
         decay: float,
         fixed_head: bool = False,
     ) -> None:
-        """From (inputs, states). With `fixed_head`, the features keep their meaning."""
+        """With `fixed_head`, the features keep their meaning."""
         learning = self.layers[: len(self.layers) - fixed_head]
         optimisers = [Optimiser(*weights.shape) for weights, _ in learning]
         # Drawing masks costs as much as a step, so they are cut from one long strip.
         strip = ((rng.random(1 << 22) >= dropout) / (1 - dropout)).astype(np.float32)
-        for step, (inputs, states) in zip(range(1, steps + 1), batches, strict=False):
-            gradients = self.gradients(inputs, states, strip, rng)
+        for step, batch in zip(range(1, steps + 1), batches, strict=False):
+            gradients = self.gradients(batch, strip, rng)
             pace = rate * min(step / (WARM_UP_SHARE * steps), 1 - step / steps, 1)
             for (weights, bias), optimiser, gradient in zip(
                 learning, optimisers, gradients, strict=False
@@ -59,10 +68,10 @@ class Network:
                 bias -= change[-1]
 
     def gradients(
-        self, inputs: np.ndarray, states: np.ndarray, strip: np.ndarray, rng: np.random.Generator
+        self, batch: Batch, strip: np.ndarray, rng: np.random.Generator
     ) -> list[np.ndarray]:
         """Of the cross-entropy, for each layer: its weights', with its bias's as one more row."""
-        values, gates = [inputs], []
+        values, gates = [batch.inputs], []
         for n, (weights, bias) in enumerate(self.layers):
             value = values[-1] @ weights
             value += bias
@@ -71,7 +80,7 @@ class Network:
                 gates.append(mask.reshape(value.shape) * (value > 0))
                 value *= gates[-1]
             values.append(value)
-        error = _cross_entropy_error(values.pop(), states)
+        error = _cross_entropy_error(values.pop() + batch.log_priors, batch.states)
         gradients: list[np.ndarray] = []
         for n in reversed(range(len(self.layers))):
             gradients = [np.vstack([values[n].T @ error, error.sum(axis=0)]), *gradients]

@@ -31,7 +31,7 @@ from rtavsr.training.trials import Trial
 from rtavsr.vision.face_model import FaceModel
 
 # Copies of each other kind of take, for each copy of a real one.
-SYNTHETIC_SHARE, OTHER_SPEECH_SHARE = 0.8, 0.12
+SYNTHETIC_SHARE, OTHER_SPEECH_SHARE = 0.5, 0.1
 RARE_SPEAKER = 2  # takes
 MIN_TAKES_OF_A_WORD = 3  # that holding out leaves for training
 
@@ -70,12 +70,7 @@ class Material:
             *share_out(self.synthetic, int(SYNTHETIC_SHARE * count)),
             *share_out(self.other_speech, int(OTHER_SPEECH_SHARE * count)),
         ]
-        seed = int(rng.integers(1 << 31))
-
-        def copy(n: int) -> Copy:
-            return self.studio.copy(takes[n], np.random.default_rng([seed, n]))
-
-        return parallel_map(copy, range(len(takes)), "Making noisy copies")
+        return self.studio.copies(takes, rng)
 
     def trials(self, model: Model, recipe: Recipe, rng: np.random.Generator) -> list[Trial]:
         count = min(recipe.trials, recipe.copies_a_take * len(self.held_out))

@@ -11,12 +11,13 @@ from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.training.copies import Copy
 from rtavsr.training.linear import discriminants
-from rtavsr.training.network import Layer, Network, random_layers
+from rtavsr.training.network import Batch, Layer, Network, random_layers
 from rtavsr.training.progress import steps as counted
 
 BATCH = 1024  # frames
 POOL = 600  # copies whose frames are shuffled together
 SPEECH_SHARE, SILENCE_SHARE = 0.5, 0.15  # of a copy's frames on each visit; neighbours add little
+UNSEEN_STATE = 0.02  # the prior of a state that a speaker never enters, against an even share
 LDA_FRAMES = 150_000
 
 
@@ -38,7 +39,12 @@ class Examples:
     """Spliced frames of one stream and their states, in random order."""
 
     def __init__(
-        self, copies: Sequence[Copy], stream: int, offsets: np.ndarray, rng: np.random.Generator
+        self,
+        copies: Sequence[Copy],
+        stream: int,
+        offsets: np.ndarray,
+        state_count: int,
+        rng: np.random.Generator,
     ) -> None:
         self._stream, self._offsets, self._rng = stream, offsets, rng
         self._copies = [copy for copy in copies if stream == AUDIO or copy.lips]
@@ -48,40 +54,48 @@ class Examples:
             for copy in self._copies
         ]
         self.batches_an_epoch = sum(chances.sum() for chances in self._chances) / BATCH
+        speakers = [copy.take.clip.speaker if copy.words else "" for copy in self._copies]
+        names, self._speakers = np.unique(speakers, return_inverse=True)
+        counts = np.zeros((len(names), state_count))
+        for speaker, copy, chances in zip(self._speakers, self._copies, self._chances, strict=True):
+            counts[speaker] += np.bincount(copy.labels, chances, state_count)
+        counts[:, OTHER_SPEECH] = 0
+        counts[names == ""] = counts.sum(axis=0)
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        self._log_priors = np.log(shares + UNSEEN_STATE / state_count).astype(np.float32)
 
-    def draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Frames from `count` random copies."""
-        inputs, states = [], []
+    def draw(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Frames from `count` random copies, with their states and speakers."""
+        inputs, states, speakers = [], [], []
         for n in self._rng.integers(len(self._copies), size=count):
             copy, chances = self._copies[n], self._chances[n]
             frames = np.flatnonzero(self._rng.random(len(chances)) < chances)
             splice = copy.spliced_audio if self._stream == AUDIO else copy.spliced_lips
             inputs.append(splice(self._offsets, frames))
             states.append(copy.labels[frames])
-        return np.concatenate(inputs), np.concatenate(states)
+            speakers.append(np.full(len(frames), self._speakers[n]))
+        return np.concatenate(inputs), np.concatenate(states), np.concatenate(speakers)
 
-    def batches(
-        self, mean: np.ndarray, deviation: np.ndarray, noise: float
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def batches(self, mean: np.ndarray, deviation: np.ndarray, noise: float) -> Iterator[Batch]:
         """Without end, standardised and jittered."""
         jitter = self._rng.standard_normal((8 * BATCH, len(mean)), np.float32) * noise
         jitter -= mean / deviation
         while True:
-            inputs, states = self.draw(POOL)
+            inputs, states, speakers = self.draw(POOL)
             order = self._rng.permutation(len(states))
             for first in range(0, max(len(order) - BATCH, 1), BATCH):
                 chosen = order[first : first + BATCH]
-                batch = inputs[chosen]
-                batch /= deviation
-                batch += jitter[self._rng.integers(7 * BATCH) :][: len(chosen)]
-                yield batch, states[chosen]
+                values = inputs[chosen]
+                values /= deviation
+                values += jitter[self._rng.integers(7 * BATCH) :][: len(chosen)]
+                yield Batch(values, states[chosen], self._log_priors[speakers[chosen]])
 
 
 def learn_projection(
     copies: Sequence[Copy], design: Design, state_count: int, rng: np.random.Generator
 ) -> Projection:
     offsets = np.array(design.offsets)
-    examples = Examples(copies, design.stream, offsets, rng)
+    examples = Examples(copies, design.stream, offsets, state_count, rng)
     layers: list[Layer] = []
     if design.hidden:
         mean, deviation = input_scale(examples)
@@ -99,7 +113,7 @@ def learn_projection(
 
 
 def input_scale(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    inputs, _ = examples.draw(POOL)
+    inputs = examples.draw(POOL)[0]
     return inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
 
 
@@ -117,7 +131,7 @@ def _whitened(
     outputs: list[np.ndarray] = []
     states: list[np.ndarray] = []
     while sum(map(len, states)) < LDA_FRAMES:
-        inputs, own_states = examples.draw(POOL)
+        inputs, own_states, _ = examples.draw(POOL)
         outputs.append(network.apply(inputs[own_states != OTHER_SPEECH]))
         states.append(own_states[own_states != OTHER_SPEECH])
     weights, bias = discriminants(np.concatenate(outputs), np.concatenate(states), size)

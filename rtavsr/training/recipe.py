@@ -12,22 +12,23 @@ from rtavsr.training.projections import Design
 VOICE = Design(
     stream=AUDIO,
     offsets=(-16, -12, -9, -6, -4, -2, -1, 0, 1, 2, 4, 6, 9, 12),
-    hidden=(320, 320),
-    size=32,
-    steps=7_000,
+    hidden=(320, 256, 256),
+    size=40,
+    steps=11_000,
     epochs=25,
-    dropout=0.05,
-    input_noise=0.15,
+    dropout=0.0,
+    input_noise=0.05,
 )
 LIPS = Design(
     stream=VIDEO,
     offsets=(-24, -18, -12, -8, -4, 0, 4, 8, 12),
-    hidden=(256, 128),
+    hidden=(384, 192),
     size=32,
-    steps=3_000,
-    epochs=12,
-    dropout=0.2,
-    input_noise=0.5,
+    steps=7_000,
+    epochs=20,
+    dropout=0.25,
+    input_noise=0.4,
+    decay=0.2,
 )
 
 
@@ -40,16 +41,16 @@ class Recipe:
     frame_step: int = 2  # the HMM takes a frame every so many 10 ms
     voice: Design = VOICE
     lips: Design = LIPS
-    components: Components = field(default_factory=Components)
-    priors: Priors = field(default_factory=Priors)
+    components: Components = field(default_factory=lambda: Components(word=8, silence=32))
+    priors: Priors = field(default_factory=lambda: Priors(variances=20.0))
     em_passes: int = 2
     vb_passes: int = 3
     picture_variations: int = 4
     held_out: float = 0.07  # the share of takes kept for calibration
     # The next three bound the time and memory that a large corpus takes.
-    copies: int = 12_000  # of all real takes together; at most `copies_a_take` of each
-    mixture_copies: int = 5_000  # made afresh, as the networks fit their own copies too well
-    trials: int = 900
+    copies: int = 13_000  # of all real takes together; at most `copies_a_take` of each
+    mixture_copies: int = 4_000  # made afresh, as the networks fit their own copies too well
+    trials: int = 1_100
     copies_a_take: int = 40
     streams: str = "av"  # or audio, or video: the voice then gives only the first alignment
     states: int | None = None  # of each word or phone; None suits them to its duration

@@ -44,8 +44,10 @@ def read_takes(clips: Sequence[Clip], description: str = "Reading audio") -> lis
     return parallel_map(read, clips, description)
 
 
-def with_lips(takes: Sequence[Take], face: FaceModel, variations: int) -> list[Take]:
+def with_lips(
+    takes: Sequence[Take], face: FaceModel, variations: int, description: str = "Tracking lips"
+) -> list[Take]:
     def track(take: Take) -> Take:
         return replace(take, lips=track_clip(take.clip.path, face, variations))
 
-    return parallel_map(track, takes, "Tracking lips")
+    return parallel_map(track, takes, description)

@@ -31,7 +31,7 @@ class Contest:
 
 
 def fit_stream_weights(model: Model, trials: Sequence[Trial]) -> np.ndarray:
-    usable = [trial for trial in trials if trial.is_command and trial.streams != "video"]
+    usable = [t for t in trials if t.is_command and t.streams != "video" and not t.lag]
     chains = [model.topology.chain(word) for word in model.words]
     found = parallel_map(
         lambda trial: _contests(model, chains, trial), usable, "Weighing the streams"

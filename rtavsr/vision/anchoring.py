@@ -1,7 +1,7 @@
 """When the landmark network runs."""
 
-_FIRST_WAITS = 0.1, 0.22, 0.38  # seconds after a new face's first anchors, while it is learned
-_WAIT = 0.55  # seconds after any later one
+_FIRST_WAITS = 0.15, 0.45  # seconds after a new face's first anchors, while it is learned
+_WAIT = 0.9  # seconds after any later one
 
 # The budget, in frames: each frame earns one.
 _PRICE = 6

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from rtavsr.capture.rate_limit import RateLimit
 from rtavsr.decoding.frames import CUE_COUNT, Frames
 from rtavsr.decoding.lip_history import LipHistory
 from rtavsr.effort import Effort
@@ -31,7 +32,8 @@ class LipStream:
         self._history = LipHistory(model.face.feature_size, model.video.projection.offsets)
         self._projector = Projector(model.video.projection)
         self.state = self._reported = "off"
-        self._due = self._changed = -math.inf
+        self.looked = self._changed = -math.inf  # when a picture was last examined; a state entered
+        self._rate_limit = RateLimit()
 
     @property
     def newest(self) -> float:
@@ -42,13 +44,9 @@ class LipStream:
         """Return the code and message of a change that is worth reporting."""
         if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
             raise RtavsrError(f"video must be uint8 [height, width, 3], not {image.shape}")
-        if not effort.video_rate:
-            self.state = "off"
+        if not (effort.video_rate and self._rate_limit.admits(time, effort.video_rate)):
             return None
-        interval = 1 / effort.video_rate
-        if self._due - 2 * interval < time < self._due - interval / 4:
-            return None
-        self._due = min(max(self._due, time - interval / 2), time + interval / 4) + interval
+        self.looked = time
         if lips := self.tracker.track(image, time, effort.aam_iterations):
             self.add(lips)
         if self.tracker.state != self.state:

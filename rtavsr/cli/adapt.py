@@ -1,0 +1,87 @@
+"""`rtavsr adapt`."""
+
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.table import Table
+
+from exporters.rtav import export_model
+from rtavsr.cli.options import grammar_option, output_option, seed_option
+from rtavsr.decoding.grammar import Grammar, grammar_from_phrases, load_grammar, parse_grammar
+from rtavsr.errors import RtavsrError
+from rtavsr.evaluation.noise_sweep import Condition, score
+from rtavsr.model.file import BUNDLED_MODEL, load_model
+from rtavsr.model.model import Model
+from rtavsr.recognizer import Streams
+from rtavsr.training.adaptation.enrol import adapt
+from rtavsr.training.clip import Clip
+from rtavsr.training.manifest import load_clips
+from rtavsr.training.progress import note
+from rtavsr.training.takes import read_takes, with_lips
+
+CHECKS: dict[str, tuple[Condition, Streams]] = {
+    "clean": (Condition(), "av"),
+    "white noise at 0 dB": (Condition("white", 0.0), "av"),
+    "lips alone": (Condition(), "video"),
+}
+
+
+@click.command()
+@click.argument("manifest", type=click.Path(path_type=Path))
+@output_option("MODEL.rtav")
+@click.option(
+    "--model",
+    type=click.Path(path_type=Path),
+    default=BUNDLED_MODEL,
+    metavar="BASE",
+    help="The model to start from. Default: the bundled one.",
+)
+@grammar_option
+@seed_option
+def command(manifest: Path, output: Path, model: Path, grammar: str | None, seed: int) -> None:
+    """Make a personal model from about 30 takes, adding any words that the base lacks."""
+    base, clips = load_model(model), load_clips([manifest])
+    if output.exists() and output.samefile(model):
+        raise RtavsrError(f"{output} is the base model; choose another name, so that it is kept")
+    commands = load_grammar(grammar) if grammar else _default_grammar(base, clips)
+    enrolment = adapt(base, clips, commands, seed)
+    export_model(enrolment.model, output, "f16")
+    if enrolment.checked:
+        takes = len(enrolment.held_out)
+        table = Table(
+            "", "before", "after", title=f"WER on {takes} held-out takes, %", min_width=40
+        )
+        columns = [
+            _scores(each, enrolment.held_out, commands) for each in (base, enrolment.checked)
+        ]
+        for name, *cells in zip(CHECKS, *columns, strict=True):
+            table.add_row(name, *cells)
+        Console().print(table)
+    else:
+        note("There were too few takes of each word to hold any out and measure.")
+    note(f"Wrote {output}. Next: rtavsr listen --model {output}")
+
+
+def _default_grammar(base: Model, clips: list[Clip]) -> Grammar:
+    """The base's own, unless it could never produce a word that is being taught."""
+    for clip in clips:
+        for word in sorted(set(clip.words) - set(base.words)):
+            raise RtavsrError(f"{clip.origin}: {word!r} is new; give a --grammar that uses it")
+    return parse_grammar(base.grammar, "the base's grammar")
+
+
+def _scores(model: Model, clips: list[Clip], grammar: Grammar) -> list[str]:
+    """A dash where the model lacks the words, or there are no lips to read."""
+    if not all(grammar.accepts(clip.words) for clip in clips):  # takes of single words, say
+        grammar = grammar_from_phrases(" ".join(clip.words) for clip in clips)
+    if not grammar.words <= set(model.words):
+        return ["-"] * len(CHECKS)
+    takes = read_takes(clips, description="")
+    takes = with_lips(takes, model.face, 1, description="") if model.face else takes
+    return [
+        f"{score(model, takes, condition, streams, grammar).wer:.1f}"
+        if streams == "av" or any(take.lips for take in takes)
+        else "-"
+        for condition, streams in CHECKS.values()
+    ]

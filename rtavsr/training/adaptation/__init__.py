@@ -1,0 +1,1 @@
+"""A personal model from a base model and a few takes."""

@@ -1,0 +1,45 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import logsumexp
+
+from rtavsr.decoding.scoring import log_likelihoods
+from rtavsr.model.mixtures import Mixtures
+from rtavsr.model.projection import Projection, Projector
+
+
+def random_mixtures(rng, counts):
+    log_weights = np.log([0.2, 0.3, 0.5, 1.0, 0.9, 0.1])
+    arrays = log_weights, rng.normal(size=(6, 5)), rng.normal(0, 0.3, (6, 5)), np.array(counts)
+    return Mixtures(np.array([0, 3, 4, 6]), *(array.astype(np.float32) for array in arrays))
+
+
+def test_scores_agree_with_scipy():
+    rng = np.random.default_rng(0)
+    mixtures, x = random_mixtures(rng, [1] * 6), rng.normal(0, 2, (50, 5)).astype(np.float32)
+    each = stats.norm(mixtures.means, np.exp(mixtures.log_deviations)).logpdf(x[:, None]).sum(-1)
+    each += mixtures.log_weights
+    expected = np.transpose([logsumexp(each[:, a:b], axis=1) for a, b in pairwise(mixtures.first)])
+    np.testing.assert_allclose(log_likelihoods(mixtures, x, np.arange(3)), expected, atol=1e-3)
+
+
+def test_pruning_drops_the_empty_but_leaves_every_state_something():
+    mixtures = random_mixtures(np.random.default_rng(0), [9, 0, 9, 0, 0.1, 0.2])
+    pruned = mixtures.pruned()
+    assert pruned.first.tolist() == [0, 2, 3, 4]
+    np.testing.assert_array_equal(pruned.means, mixtures.means[[0, 2, 3, 5]])
+    np.testing.assert_allclose(np.exp(pruned.log_weights), [2 / 7, 5 / 7, 1, 1], rtol=1e-5)
+
+
+@pytest.mark.parametrize("sizes", [(7, 3), (13, 21, 9, 4)])
+def test_one_frame_is_projected_as_many_are(sizes):
+    rng = np.random.default_rng(0)
+    weights = tuple(rng.standard_normal(shape, np.float32) for shape in pairwise(sizes))
+    biases = tuple(rng.standard_normal(size, np.float32) for size in sizes[1:])
+    projection = Projection(np.zeros(1, int), weights, biases)
+    inputs, out = rng.standard_normal((20, sizes[0]), np.float32), np.zeros((20, sizes[-1]), "f")
+    for spliced, row in zip(inputs, out, strict=True):
+        Projector(projection).apply(spliced, row)
+    np.testing.assert_allclose(out, projection.apply(inputs), atol=1e-4)
