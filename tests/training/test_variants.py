@@ -8,6 +8,7 @@ import pytest
 from exporters.rtav import export_model
 from rtavsr.decoding.grammar import grammar_from_phrases
 from rtavsr.errors import RtavsrError
+from rtavsr.evaluation.experiments.grid_sentences import LEXICON, LINEAR
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer
 from rtavsr.training.buried.design import Burial
@@ -15,11 +16,13 @@ from rtavsr.training.buried.learning import in_context
 from rtavsr.training.deltas import plain_copy
 from rtavsr.training.embedded import Components
 from rtavsr.training.learning import observed
+from rtavsr.training.lexicon import load_lexicon
 from rtavsr.training.manifest import load_clips
 from rtavsr.training.mmi import Mmi
-from rtavsr.training.pipeline import Sources, learn_model, learn_projections, prepare
+from rtavsr.training.pipeline import Sources, learn_model, learn_projections, prepare, train
 from rtavsr.training.recipe import PRESETS
 from rtavsr.training.replay import heard_text, replay
+from rtavsr.training.takes import read_takes
 
 SMALL = replace(
     PRESETS["reikeras"], states=4, components=Components(1, 2, 2), vb_passes=1, held_out=0
@@ -94,3 +97,16 @@ def test_refuses_a_link_that_points_outside_the_observation(material, tmp_path):
     export_model(model, tmp_path / "broken.rtav")
     with pytest.raises(RtavsrError, match=r"audio\.buried\.mixtures\.links"):
         load_model(tmp_path / "broken.rtav")
+
+
+def test_phone_models_recognise_a_word_that_no_take_says(corpus):
+    clips = [clip for clip in load_clips([corpus / "grid/train.tsv"]) if "set" not in clip.words]
+    recipe = replace(
+        LINEAR, streams="audio", clean=True, held_out=0, components=Components(2, 4, 4)
+    )
+    model = train(Sources(clips[::10], lexicon=load_lexicon(LEXICON)), None, recipe)
+    assert model.video is None
+    takes = read_takes(load_clips([corpus / "grid/train.tsv"])[-10:])
+    recognizer = Recognizer(model, "grid", threshold=0)
+    heard = [heard_text(replay(recognizer, take.samples, None)) for take in takes]
+    assert sum(text.startswith("set ") for text in heard) >= 7

@@ -15,7 +15,7 @@ from rtavsr.evaluation.experiments.isolated import without
 from rtavsr.evaluation.experiments.run import Run
 from rtavsr.model.model import AUDIO, VIDEO
 from rtavsr.model.projection import Projection
-from rtavsr.model.topology import SILENCE
+from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.textfile import read_text
 from rtavsr.training.bootstrap import even_labels
 from rtavsr.training.copies import Copy
@@ -128,7 +128,7 @@ class CutWords:
             start, end = span(take)
             rows = clip_rows(self.samples(n, noise), NO_VOICE)[start:end].copy()
             lips = replace(take.lips[0], times=take.lips[0].times - start * ROW_SECONDS)
-            return Copy(take, take.clip.words, rows, np.zeros(len(rows), int), 1, lips)
+            return Copy(take, take.clip.words, rows, np.full(len(rows), OTHER_SPEECH), 1, lips)
 
         if noise not in self._copies:
             self._copies[noise] = parallel_map(copy, range(len(self.takes)))

@@ -15,7 +15,7 @@ from rtavsr.evaluation.experiments.cut_words import COUPLED, NO_VOICE, CutWords,
 from rtavsr.evaluation.experiments.fusion import WEIGHT_GRID, best_setting
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import Report, p_values, percentages
-from rtavsr.model.model import AUDIO, Model, Stream
+from rtavsr.model.model import AUDIO, VIDEO, Model, Stream
 from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.recognizer import Recognizer
 from rtavsr.training.cache import Arrays
@@ -61,7 +61,8 @@ def _fold(words: CutWords, fold: int) -> Arrays:
         scores = classifier.scores(utterance)
         fillers = classifier.graph.mixture[AUDIO] <= OTHER_SPEECH
         background = scores[:, :, fillers].max(axis=2, keepdims=True)
-        return classifier.wrong(utterance.words[0], ratios(scores, background), weights)
+        clipped = np.array([ratios(scores[n], background[n], n) for n in (AUDIO, VIDEO)])
+        return classifier.wrong(utterance.words[0], clipped, weights)
 
     outcomes = []
     for noise in noises:

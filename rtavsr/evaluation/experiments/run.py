@@ -5,12 +5,13 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
+import rtavsr
 from rtavsr.errors import RtavsrError
 from rtavsr.files import write_atomically
 from rtavsr.training.cache import Arrays
@@ -36,8 +37,8 @@ class Run:
         return np.random.default_rng([self.seed, zlib.crc32(repr(name).encode())])
 
     def step(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
-        """`compute()`, unless a run with the same corpus, seed and size has stored it."""
-        settings = repr((str(self.corpus.resolve()), self.seed, self.small, name))
+        """`compute()`, unless a run with the same code, corpus, seed and size has stored it."""
+        settings = repr((_code_digest(), str(self.corpus.resolve()), self.seed, self.small, name))
         path = self.folder / "steps" / hashlib.sha256(settings.encode()).hexdigest()[:24]
         if not path.exists():
             note(name)
@@ -66,6 +67,12 @@ class Run:
     def grid_test(self) -> list[Take]:
         clips = load_clips([self.corpus / "grid/dev.tsv"])[: SMALL_TEST if self.small else None]
         return with_lips(read_takes(clips), self.face, variations=1)
+
+
+@cache
+def _code_digest() -> str:
+    sources = sorted(Path(rtavsr.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def _varied(clips: Sequence[Clip], count: int) -> list[Clip]:
