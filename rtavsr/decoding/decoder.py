@@ -20,6 +20,7 @@ from rtavsr.model.model import AUDIO, Model
 
 MEMORY_SECONDS = LONGEST_UTTERANCE_SECONDS + 1
 WAITING_SECONDS = 3.0  # room in the rings for frames that wait for their video
+LONGEST_STAY_SECONDS = 0.26  # in one state of a word
 PARTIAL_SECONDS = 0.1  # between looks at the best path
 PARTIAL_LEAD = 25.0  # nats over silence before any guess is shown
 MAX_DEFICIT = 25.0  # nats; a sentence further behind the best path would be a guess
@@ -46,7 +47,10 @@ class Decoder:
     def set_grammar(self, grammar: Grammar) -> None:
         topology = self._model.topology
         graph = search_graph(grammar, topology, self._frame_seconds)
-        self.search = Search(graph, topology.log_moves, round(MEMORY_SECONDS / self._frame_seconds))
+        memory, stay = (
+            round(s / self._frame_seconds) for s in (MEMORY_SECONDS, LONGEST_STAY_SECONDS)
+        )
+        self.search = Search(graph, topology.log_moves, memory, stay)
         self.grammar = grammar
         self._close_utterance()
 

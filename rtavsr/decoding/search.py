@@ -13,6 +13,8 @@ from rtavsr.jit import kernel
 
 MAX_ACTIVE = 4096  # whatever is asked for
 CLEAR_LEAD = 40.0  # nats; a word's lead over its rival is counted up to this
+# Nats a frame. Some steady noise will always fit one state of some word better than silence.
+OVERSTAY = 10.0
 
 # A token is the best path into one state at one frame.
 TOKEN = np.dtype(
@@ -20,12 +22,14 @@ TOKEN = np.dtype(
         ("state", np.int32),
         ("previous", np.int16),  # its slot in the frame before
         ("quiet", np.int16),  # frames since the path was last in speech
-        ("age", np.int32),  # frames since it was last idle
+        ("age", np.int16),  # frames since it was last idle
+        ("stay", np.int16),  # frames that it has spent in this state
         ("lead", np.float32),  # just past a node: that of the word which ended there; else NaN
     ]
 )
 _IDLE = int(Phase.IDLE)
 _NO_SLOT = -1
+_MOST_FRAMES = 30_000  # that a token can count
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,15 @@ class Path:
 
 
 class Search:
-    def __init__(self, graph: Graph, log_moves: np.ndarray, memory_frames: int) -> None:
-        self.graph = graph
+    def __init__(
+        self,
+        graph: Graph,
+        log_moves: np.ndarray,
+        memory_frames: int,
+        longest_stay: int = _MOST_FRAMES,
+    ) -> None:
+        """A path that stays in one state of a word for over `longest_stay` frames is penalised."""
+        self.graph, self._longest_stay = graph, longest_stay
         self._arcs = graph.first_arc, graph.target, graph.log_weights(log_moves)
         size = len(graph.first_arc) - 1  # states and nodes
         width = min(graph.state_count, MAX_ACTIVE)
@@ -57,7 +68,7 @@ class Search:
         arcs = slice(first_arc[start], first_arc[start + 1])
         self.count = arcs.stop - arcs.start
         self.states[: self.count], self.scores[: self.count] = target[arcs], log_weight[arcs]
-        self._links[: self.count] = (0, _NO_SLOT, 0, 0, CLEAR_LEAD)
+        self._links[: self.count] = (0, _NO_SLOT, 0, 0, 0, CLEAR_LEAD)
         self.frames = self.kept = self.best = 0
         self.total = 0.0  # the best path's score; all others are kept relative to it
 
@@ -74,6 +85,7 @@ class Search:
             self._kept_scores,
             beam,
             max_active,
+            self._longest_stay,
             self.graph.phase,
             self.graph.word,
             *self._arcs,
@@ -120,6 +132,7 @@ def _advance(
     kept_scores: np.ndarray,
     beam: float,
     max_active: int,
+    longest_stay: int,
     phase: np.ndarray,
     word: np.ndarray,
     first_arc: np.ndarray,
@@ -134,8 +147,9 @@ def _advance(
         if scores[i] >= cutoff and kept < len(tokens):
             token, link, state = tokens[kept], links[i], states[i]
             token.state, token.previous, token.lead = state, link.previous, link.lead
-            token.quiet = min(link.quiet + 1, 30_000) if phase[state] >= _IDLE else 0
-            token.age = 0 if phase[state] == _IDLE else link.age + 1
+            token.quiet = min(link.quiet + 1, _MOST_FRAMES) if phase[state] >= _IDLE else 0
+            token.age = 0 if phase[state] == _IDLE else min(link.age + 1, _MOST_FRAMES)
+            token.stay = min(link.stay + 1, _MOST_FRAMES)
             kept_scores[kept] = scores[i] - best_score
             if scores[i] == best_score:
                 best = kept
@@ -148,6 +162,8 @@ def _advance(
         state = tokens[slot].state
         for arc in range(first_arc[state], first_arc[state + 1]):
             to, score = target[arc], kept_scores[slot] + log_weight[arc]
+            if to == state and word[state] != NO_WORD and tokens[slot].stay >= longest_stay:
+                score -= OVERSTAY
             if to >= len(word) and word[state] != NO_WORD:
                 if word[state] != top_word:
                     runner_up = max(runner_up, min(top, score))
@@ -197,6 +213,7 @@ def _link(
     states[i], scores[i] = to, score
     link = links[i]
     link.previous, link.quiet, link.age, link.lead = slot, token.quiet, token.age, lead
+    link.stay = token.stay if to == token.state else 0
 
 
 @kernel

@@ -11,7 +11,7 @@ from rtavsr.audio.mfcc import RATE
 TRACK = 1 << 18  # samples in each track of noise: about 16 s
 SNR_RANGE = (-8.0, 28.0)  # dB, of the speech itself: pauses do not count
 # The share of copies that get each treatment.
-QUIET, BURSTS, ROOM, NARROW_BAND = 0.25, 0.2, 0.3, 0.25
+BURSTS, ROOM, NARROW_BAND = 0.2, 0.3, 0.25
 BABBLE = 0.4  # the share of noises
 MAX_VOICES = 400
 COLOUR_DB = 3.5  # the spread of a random frequency response
@@ -36,20 +36,24 @@ class Acoustics:
         self._talk = np.concatenate([_unit(voices[n][:TRACK]) for n in chosen])
 
     def apply(
-        self, samples: np.ndarray, speech_power: float, rng: np.random.Generator, elsewhere: bool
+        self,
+        samples: np.ndarray,
+        speech_power: float,
+        rng: np.random.Generator,
+        elsewhere: bool,
+        quiet: bool,
     ) -> np.ndarray:
-        """Add noise; if `elsewhere`, also change the room and the microphone."""
+        """Add noise, or little if `quiet`; `elsewhere` also changes the room and microphone."""
         samples = samples / np.float32(np.sqrt(speech_power))
         if elsewhere:
             samples = _filtered(samples, _surroundings, rng)
-        mixed = samples + self._noise(len(samples), rng)
+        mixed = samples + self._noise(len(samples), rng, quiet)
         if elsewhere and rng.random() < NARROW_BAND:
             mixed = _filtered(mixed, _narrow_band, rng)
         return (mixed / max(np.abs(mixed).max(), 1e-9) / 2).astype(np.float32)
 
-    def _noise(self, length: int, rng: np.random.Generator) -> np.ndarray:
+    def _noise(self, length: int, rng: np.random.Generator, quiet: bool) -> np.ndarray:
         """For speech of unit power."""
-        quiet = rng.random() < QUIET
         if quiet and rng.random() < 0.4:
             return np.zeros(length, np.float32)
         # Low ratios are drawn more often, as that is where the errors are.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import binary_closing
+from scipy.ndimage import binary_closing, median_filter
 
 from rtavsr.audio.front_end import DB, VOICE_CEPSTRA, clip_rows
 from rtavsr.errors import RtavsrError
@@ -27,7 +27,8 @@ MIN_LENGTH, MAX_LENGTH = 2, 24
 PHONE_SECONDS, PHONE_LENGTH = 0.03, 2  # the least that a phone lasts, and its fewest states
 STAGES = (Components(1, 2), Components(2, 4), Components(3, 6))
 PASSES = 3  # a stage
-ONSET_RANGE, FADED_RANGE = 35 * DB, 26 * DB  # below its peak
+CORE_RANGE, FADED_RANGE, ONSET_RANGE = 18 * DB, 26 * DB, 35 * DB  # below its peak
+CONSONANT_ROWS = 20  # by which weak sounds may reach beyond the core of an utterance
 SPEECH_RANGE = 30 * DB  # below its peak; anything weaker is taken for a pause
 
 
@@ -55,11 +56,16 @@ def loud_rows(rows: np.ndarray) -> np.ndarray:
 def outer_pauses(rows: np.ndarray) -> np.ndarray:
     """Which rows of a clean recording come before its first word, or after its last has faded.
 
-    Left to itself a last word takes in its echo and the breath after it, and ends late.
+    Left to itself a first word takes in the breath and the smack of the lips before it, and then
+    matches any such noise; a last word takes in its echo, and ends late.
     """
-    level = rows[:, 0] - np.percentile(rows[:, 0], 99)
-    first, last = np.flatnonzero(level > -ONSET_RANGE)[0], np.flatnonzero(level > -FADED_RANGE)[-1]
-    return (np.arange(len(rows)) < first) | (np.arange(len(rows)) > last)
+    level = median_filter(rows[:, 0], 5, mode="nearest")  # without clicks
+    level, row = level - level.max(), np.arange(len(rows))
+    core = np.flatnonzero(level > -CORE_RANGE)
+    near = (row >= core[0] - CONSONANT_ROWS) & (row <= core[-1] + CONSONANT_ROWS)
+    onset = np.clip(np.percentile(level, 10) + 10 * DB, -ONSET_RANGE, -FADED_RANGE)
+    first, last = row[near & (level > onset)][0], row[near & (level > -FADED_RANGE)][-1]
+    return (row < first - 1) | (row > last)
 
 
 def align_from_scratch(

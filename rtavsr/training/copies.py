@@ -24,8 +24,10 @@ from rtavsr.training.takes import Take
 REORDERED = 0.35  # the share of disguised copies whose words are shuffled
 LAG_SPREAD = 0.012  # seconds
 WARPS = np.exp(np.linspace(np.log(0.86), np.log(1.2), 21))
-OTHER_SPEECH_SECONDS = 2.5  # of a recording, in each copy
-OTHER_SPEECH_PAUSE_ROWS = 20  # kept either side of its speech
+OTHER_SPEECH_SECONDS = 3.0  # of a recording, in each copy
+BABBLE_PAUSE_ROWS = 20  # kept either side of speech
+# The share of copies with little or no noise. Other speech brings real rooms, worth hearing bare.
+QUIET, QUIET_OTHER_SPEECH = 0.25, 0.7
 LIP_REACH = 0.05  # seconds; a frame with no picture this near has no lips
 
 
@@ -102,7 +104,8 @@ class Studio:
         samples = edit.audio(take.samples)
         samples = np.pad(samples, (0, max(2 * WINDOW - len(samples), 0)))
         speech_power = np.mean(take.samples**2) / speech_share
-        return self.acoustics.apply(samples, speech_power, rng, edit.disguised)
+        quiet = rng.random() < (QUIET if take.clip.words else QUIET_OTHER_SPEECH)
+        return self.acoustics.apply(samples, speech_power, rng, edit.disguised, quiet)
 
     def labels(self, take: Take, edit: Edit, times: np.ndarray) -> np.ndarray:
         assert take.alignment
@@ -135,15 +138,23 @@ def frame_times(count: int, frame_step: int) -> np.ndarray:
 
 
 def as_other_speech(take: Take, frame_step: int) -> Take:
-    """A recording with no transcript, labelled by its level alone, its long pauses shortened."""
-    loud = loud_rows(clip_rows(take.samples, np.zeros(0, np.float32)))
-    near = binary_dilation(loud, iterations=OTHER_SPEECH_PAUSE_ROWS)
-    samples = take.samples[: len(loud) * HOP].reshape(-1, HOP)[near].ravel()
-    alignment = Alignment(np.where(loud[near][::frame_step], OTHER_SPEECH, SILENCE), [])
-    return Take(replace(take.clip, words=()), samples, alignment=alignment)
+    """A recording with no transcript, labelled by its level alone."""
+    loud = loud_rows(clip_rows(take.samples, np.zeros(0, np.float32)))[::frame_step]
+    alignment = Alignment(np.where(loud, OTHER_SPEECH, SILENCE), [])
+    return Take(replace(take.clip, words=()), take.samples, alignment=alignment)
 
 
-def share_out(takes: Sequence[Take], total: int, evenness: float = 0.3) -> list[Take]:
+def talk_of(take: Take, frame_step: int) -> np.ndarray:
+    """Its samples without the long pauses, for mixing into babble."""
+    assert take.alignment
+    near = binary_dilation(
+        take.alignment.states != SILENCE, iterations=BABBLE_PAUSE_ROWS // frame_step
+    )
+    keep = np.repeat(near, frame_step * HOP)[: len(take.samples)]
+    return take.samples[: len(keep)][keep]
+
+
+def share_out(takes: Sequence[Take], total: int, evenness: float = 0.4) -> list[Take]:
     """About `total` takes, each at least once.
 
     With an `evenness` of 0 every take gets the same share, and with 1 every speaker does.

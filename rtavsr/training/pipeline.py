@@ -17,7 +17,7 @@ from rtavsr.training.acoustics import Acoustics
 from rtavsr.training.bootstrap import align_from_scratch, typical_voice
 from rtavsr.training.calibration import USUAL, calibrated, make_trials
 from rtavsr.training.clip import Clip
-from rtavsr.training.copies import Copy, Studio, as_other_speech, share_out
+from rtavsr.training.copies import Copy, Studio, as_other_speech, share_out, talk_of
 from rtavsr.training.deltas import delta_projection, plain_copy
 from rtavsr.training.face_model import fit_face_model
 from rtavsr.training.learning import learn_streams, no_projection
@@ -31,7 +31,7 @@ from rtavsr.training.trials import Trial
 from rtavsr.vision.face_model import FaceModel
 
 # Copies of each other kind of take, for each copy of a real one.
-SYNTHETIC_SHARE, OTHER_SPEECH_SHARE = 0.5, 0.1
+SYNTHETIC_SHARE, OTHER_SPEECH_SHARE = 0.5, 0.18
 RARE_SPEAKER = 2  # takes
 MIN_TAKES_OF_A_WORD = 3  # that holding out leaves for training
 
@@ -116,7 +116,7 @@ def prepare(sources: Sources, recipe: Recipe, rng: np.random.Generator) -> Mater
         takes, recipe.frame_step, rng, sources.lexicon, recipe.states
     )
     synthetic = set(sources.synthetic)
-    acoustics = Acoustics(sources.noises, [take.samples for take in other], rng)
+    acoustics = Acoustics(sources.noises, [talk_of(take, recipe.frame_step) for take in other], rng)
     return Material(
         studio=Studio(acoustics, recipe.frame_step, typical_voice(takes)),
         face=face,

@@ -24,11 +24,11 @@ LIPS = Design(
     offsets=(-24, -18, -12, -8, -4, 0, 4, 8, 12),
     hidden=(384, 192),
     size=32,
-    steps=7_000,
+    steps=6_000,
     epochs=20,
     dropout=0.25,
     input_noise=0.4,
-    decay=0.2,
+    decay=0.25,
 )
 
 

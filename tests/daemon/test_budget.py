@@ -11,7 +11,7 @@ def test_the_laptop_budget_is_the_default():
 
 def test_smaller_boards_do_less_and_are_marked_as_estimates():
     boards = ["pi5", "pi4", "pi-zero2"]
-    assert [load_budget(name).effort.beam for name in boards] == [45, 40, 35]
+    assert [load_budget(name).effort.beam for name in boards] == [75, 65, 55]
     assert all("estimates" in built_in_budgets()[name].read_text() for name in boards)
 
 

@@ -16,7 +16,7 @@ from rtavsr.training.adaptation.fine_tuning import Tuning, fine_tuned
 from rtavsr.training.adaptation.vocabulary import align_with_base, with_new_states
 from rtavsr.training.calibration import calibrated, make_trials
 from rtavsr.training.clip import Clip
-from rtavsr.training.copies import Copy, Studio, as_other_speech, share_out
+from rtavsr.training.copies import Copy, Studio, as_other_speech, share_out, talk_of
 from rtavsr.training.embedded import Trainer
 from rtavsr.training.expectation import Utterance
 from rtavsr.training.face_model import personalise_face_model
@@ -73,7 +73,7 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
     base = replace(base, grammar=grammar.text)
     # Speech played backwards is speech, yet no command.
     other = [as_other_speech(Take(t.clip, t.samples[::-1].copy()), base.frame_step) for t in takes]
-    acoustics = Acoustics((), [take.samples for take in other], rng)
+    acoustics = Acoustics((), [talk_of(take, base.frame_step) for take in other], rng)
     studio = Studio(acoustics, base.frame_step, base.typical_voice, DISGUISED)
     count = min(COPIES_A_TAKE * len(takes), MAX_COPIES)
     copies = studio.copies(share_out(takes, count), rng)

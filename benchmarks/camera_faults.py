@@ -1,0 +1,138 @@
+"""What a bad picture costs, and what the camera rejects that a microphone cannot."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+
+from benchmarks.measuring import (
+    FRAME_RATE,
+    RATE,
+    Clip,
+    as_delivered,
+    decode_clip,
+    print_heading,
+    print_row,
+    read_rows,
+    recognise,
+)
+from rtavsr.capture.media import read_audio
+from rtavsr.capture.signals import VideoFrame
+from rtavsr.evaluation.noise_sweep import Condition
+from rtavsr.model.file import load_model
+from rtavsr.recognizer import Recognizer
+from rtavsr.training.lip_tracks import LipTrack, track_clip
+from rtavsr.training.replay import heard_text, replay, word_error_rate
+
+Frames = list[VideoFrame]
+
+
+def each(change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Frames, Frames], Frames]:
+    return lambda frames, _: [VideoFrame(change(frame.image), frame.time) for frame in frames]
+
+
+def shown(images: list[np.ndarray]) -> Frames:
+    return [VideoFrame(image, n / FRAME_RATE) for n, image in enumerate(images)]
+
+
+def cover_mouth(image: np.ndarray) -> np.ndarray:
+    return cv2.ellipse(image.copy(), (165, 225), (70, 42), 10, 0, 360, (110, 135, 185), -1)
+
+
+def beside(frames: Frames, others: Frames) -> Frames:
+    """Someone else, smaller and also talking, comes in after half a second."""
+    images = []
+    for frame, other in zip(frames, others, strict=False):
+        side = np.zeros_like(frame.image[:, :240])
+        side[60:252] = cv2.resize(other.image, (240, 192)) * (frame.time >= 0.5)
+        images.append(np.hstack([frame.image, side]))
+    return shown(images)
+
+
+def at_rest(frames: Frames, _: Frames) -> Frames:
+    """The clip's stillest third of a second before speech, played back and forth."""
+    lower = [frame.image[190:260, 120:220].astype(int) for frame in frames[:16]]
+    first = int(np.argmin([np.abs(lower[n] - lower[n + 7]).mean() for n in range(len(lower) - 7)]))
+    return shown([frames[first + abs(n % 14 - 7)].image for n in range(len(frames))])
+
+
+FAULTS: dict[str, Callable[[Frames, Frames], Frames]] = {
+    "no camera": lambda frames, _: [],
+    "good picture": lambda frames, _: frames,
+    "dark": each(lambda image: image // 32),
+    "dim": each(lambda image: image // 5),
+    "frozen": lambda frames, _: shown([frames[0].image] * len(frames)),
+    "frozen in mid-sentence": lambda frames, _: shown(
+        [frames[min(n, 35)].image for n in range(len(frames))]
+    ),
+    "mouth covered": each(cover_mouth),
+    "5 frames a second": lambda frames, _: frames[::5],
+    "a second face": beside,
+    "200 ms late": lambda frames, _: [VideoFrame(f.image, f.time + 0.2) for f in frames],
+}
+
+
+def report_stream(rows: list[dict[str, str]], noise: Condition) -> None:
+    """All clips as one stream, in which the recogniser can learn the camera's lag."""
+    model = load_model()
+    samples = [noise.apply(read_audio(row["path"])[: 3 * RATE], n) for n, row in enumerate(rows)]
+    starts = np.cumsum([0, *map(len, samples[:-1])]) / RATE
+    tracks = [track_clip(Path(row["path"]), model.face, 1)[0] for row in rows]
+    tracks = [
+        replace(track, times=track.times + start)
+        for track, start in zip(tracks, starts, strict=True)
+    ]
+    lips = LipTrack(
+        *map(np.concatenate, zip(*(vars(track).values() for track in tracks), strict=True))
+    )
+    print_heading("camera lag, ms", "lag found, ms", "WER in one stream, babble at 0 dB")
+    for lag in (0.0, 0.1, 0.2):
+        recognizer = Recognizer(model)
+        text = heard_text(
+            replay(recognizer, np.concatenate(samples), replace(lips, times=lips.times + lag))
+        )
+        wer = word_error_rate([" ".join(row["text"] for row in rows)], [text])
+        print_row([round(1000 * lag), round(1000 * recognizer.snapshot().camera_lag), f"{wer:.1f}"])
+
+
+@click.command()
+@click.argument("manifest", type=click.Path(exists=True, path_type=Path))
+@click.argument("babble", type=click.Path(exists=True, path_type=Path))
+@click.argument("second_face", type=click.Path(exists=True, path_type=Path))
+@click.option("--clips", default=100)
+def main(manifest: Path, babble: Path, second_face: Path, clips: int) -> None:
+    rows, recognizer = read_rows(manifest, clips), Recognizer()
+    noise, other = (
+        Condition("babble", 10.0, read_audio(babble)),
+        decode_clip({"path": second_face, "text": ""}),
+    )
+
+    def text(samples: np.ndarray, frames: Frames) -> str:
+        return heard_text(recognise(recognizer, as_delivered(samples, frames)))
+
+    heard: dict[str, list[str]] = {name: [] for name in FAULTS}
+    accepted = dict.fromkeys(["a still face", "a face saying another sentence"], 0)
+    previous: Clip = decode_clip(rows[len(rows) // 2])
+    for n, row in enumerate(rows):
+        clip = decode_clip(row)
+        for name, fault in FAULTS.items():
+            heard[name].append(text(noise.apply(clip.samples, n), fault(clip.frames, other.frames)))
+        accepted["a still face"] += bool(
+            text(other.samples if n % 2 else clip.samples, at_rest(clip.frames, []))
+        )
+        accepted["a face saying another sentence"] += bool(text(previous.samples, clip.frames))
+        previous = clip
+    print_heading("picture", "WER, babble at 10 dB")
+    for name, texts in heard.items():
+        print_row([name, f"{word_error_rate([row['text'] for row in rows], texts):.1f}"])
+    print_heading("a clean command, heard while the camera shows", f"finals, of {len(rows)}")
+    for name, count in accepted.items():
+        print_row([name, count])
+    report_stream(rows, replace(noise, snr=0.0))
+
+
+if __name__ == "__main__":
+    main()

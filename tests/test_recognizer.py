@@ -1,0 +1,211 @@
+"""The bundled model on real clips. They are training clips: this tests the engine, not accuracy."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rtavsr.capture.media import due_time, read_audio, read_media
+from rtavsr.capture.signals import AudioChunk, VideoFrame
+from rtavsr.decoding.grammar import parse_grammar
+from rtavsr.effort import Effort
+from rtavsr.errors import RtavsrError
+from rtavsr.events import Final, Partial, Rejected, Status
+from rtavsr.model.file import load_model
+from rtavsr.recognizer import Recognizer
+
+RATE = 16_000
+TEXT = "bin blue at f two now"
+WORD_STARTS, END = [0.95, 1.18, 1.36, 1.42, 1.64, 1.89], 2.12  # GRID's own times
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="module")
+def voice(corpus):
+    return read_audio(corpus / "grid/s1/bbaf2n.mp4")[: 3 * RATE]
+
+
+@pytest.fixture(scope="module")
+def face(corpus):
+    return list(read_media(corpus / "grid/s1/bbaf2n.mp4", audio=False))
+
+
+def run(recognizer, samples, frames=(), chunk=320, delay=0.0):
+    """`delay` holds the frames back, but leaves their time stamps true."""
+    chunks = [
+        AudioChunk(samples[n : n + chunk], RATE, n / RATE) for n in range(0, len(samples), chunk)
+    ]
+    signals = sorted(
+        [*chunks, *frames], key=lambda s: due_time(s) + delay * isinstance(s, VideoFrame)
+    )
+    return [event for signal in signals for event in recognizer.push(signal)] + recognizer.finish()
+
+
+def only(kind, events):
+    return [event for event in events if isinstance(event, kind)]
+
+
+def texts(events):
+    return [final.text for final in only(Final, events)]
+
+
+def noisy(samples, snr):
+    noise = np.random.default_rng(0).standard_normal(len(samples), np.float32)
+    return samples + noise * samples.std() * 10 ** (-snr / 20)
+
+
+def repeated(frames, times, lag=0.0):
+    return [VideoFrame(f.image, f.time + 3 * n + lag) for n in range(times) for f in frames]
+
+
+def test_partials_lead_to_a_prompt_final_with_word_times(model, voice, face):
+    events = run(Recognizer(model), voice, face)
+    (final,) = only(Final, events)
+    assert final.text == TEXT
+    assert [word.start for word in final.words] == pytest.approx(WORD_STARTS, abs=0.1)
+    assert final.end == pytest.approx(END, abs=0.15)
+    assert final.end < final.at < END + 0.4
+    assert only(Partial, events)[0].at < END
+    assert [event.at for event in events] == sorted(event.at for event in events)
+
+
+@pytest.mark.parametrize("chunk", [7, 1000, 3 * RATE])
+def test_chunking_changes_nothing(model, voice, chunk):
+    (expected,), (final,) = (
+        only(Final, run(Recognizer(model), voice, chunk=n)) for n in (320, chunk)
+    )
+    assert [(w.word, round(w.end, 6), w.confidence) for w in final.words] == [
+        (w.word, round(w.end, 6), w.confidence) for w in expected.words
+    ]
+
+
+def test_the_weight_moves_to_the_lips_in_noise_and_leaves_them_without_a_face(model, voice, face):
+    inputs = (voice, ()), (voice, face), (noisy(voice, -10), face)
+    finals = [only(Final, run(Recognizer(model), *each))[0] for each in inputs]
+    assert [final.text for final in finals] == [TEXT] * 3
+    assert 1 == finals[0].audio_weight > finals[1].audio_weight > finals[2].audio_weight
+
+
+def test_lips_alone_need_no_audio(model, face):
+    for streams in ("video", "av"):
+        assert texts(run(Recognizer(model, streams=streams), np.zeros(0), face)) == [TEXT]
+
+
+def test_frames_that_arrive_late_are_waited_for(model, voice, face):
+    prompt, late = (
+        only(Final, run(Recognizer(model), noisy(voice, -5), face, delay=d))[0] for d in (0, 0.2)
+    )
+    assert (late.text, late.audio_weight) == (TEXT, pytest.approx(prompt.audio_weight, abs=0.01))
+
+
+def test_a_camera_s_hidden_lag_is_learned(model, voice, face):
+    recognizer = Recognizer(model)
+    assert texts(run(recognizer, np.tile(voice, 3), repeated(face, 3, lag=0.2))) == [TEXT] * 3
+    assert recognizer.snapshot().camera_lag == pytest.approx(0.2, abs=0.041)
+
+
+def test_a_stream_longer_than_every_buffer_keeps_its_times(model, voice, face):
+    finals = only(Final, run(Recognizer(model), np.tile(voice, 10), repeated(face, 10)))
+    assert [final.text for final in finals] == [TEXT] * 10
+    assert [final.words[1].start for final in finals] == pytest.approx(
+        WORD_STARTS[1] + 3 * np.arange(10), abs=0.1
+    )
+
+
+def test_a_gap_or_another_rate_starts_the_audio_afresh(model, voice):
+    recognizer = Recognizer(model)
+    events = recognizer.push_audio(voice[: RATE * 3 // 2], RATE, 0.0)
+    events += recognizer.push_audio(np.repeat(voice, 3), 3 * RATE, 1e6)
+    assert [event.reason for event in only(Rejected, events)] == ["incomplete"]
+    assert [final.start - 1e6 for final in only(Final, events)] == pytest.approx(
+        WORD_STARTS[:1], abs=0.1
+    )
+
+
+def test_a_wide_beam_is_as_good_as_none(model, voice, face):
+    efforts = Effort(), Effort(beam=1e9, max_active=10**6)
+    usual, exact = (
+        only(Final, run(Recognizer(model, effort=e), noisy(voice, 0), face))[0] for e in efforts
+    )
+    assert [(w.word, w.start) for w in usual.words] == [(w.word, w.start) for w in exact.words]
+
+
+def test_half_a_command_is_not_completed(model, voice):
+    events = run(
+        Recognizer(model), np.concatenate([voice[: int(1.89 * RATE)], np.tile(voice[-4000:], 6)])
+    )
+    assert not only(Final, events)
+    assert only(Rejected, events)
+
+
+def test_other_speech_is_rejected(model, corpus):
+    for n in range(5):
+        events = run(Recognizer(model), read_audio(corpus / f"offtopic/{n:03}.opus"))
+        assert only(Rejected, events)
+        assert not only(Final, events)
+
+
+@pytest.mark.parametrize("level", [0.0, 1e-3, 0.2])
+def test_noise_and_silent_lips_give_nothing(model, face, level):
+    noise = level * np.random.default_rng(0).standard_normal(6 * RATE)
+    events = run(Recognizer(model), noise, face)
+    assert events == only(Status, events)
+
+
+def test_a_still_face_did_not_say_it_but_a_frozen_or_dark_one_may_have(model, voice, face):
+    def showing(picture):
+        return run(
+            Recognizer(model), voice, [VideoFrame(picture(n), f.time) for n, f in enumerate(face)]
+        )
+
+    still = showing(lambda n: face[abs(n % 14 - 7)].image)
+    assert not only(Final, still)
+    assert [event.reason for event in only(Rejected, still)] == ["still_face"]
+    for picture, code in (
+        (lambda n: face[0].image, "picture_frozen"),
+        (lambda n: face[n].image // 64, "picture_dark"),
+    ):
+        events = showing(picture)
+        assert texts(events) == [TEXT]
+        assert only(Status, events)[-1].code == code
+
+
+def test_the_threshold_turns_a_final_into_a_rejection(model, voice):
+    (rejected,) = only(Rejected, run(Recognizer(model, threshold=1.0), voice))
+    assert (rejected.reason, rejected.guess) == ("low_confidence", TEXT)
+
+
+def test_a_grammar_can_be_swapped_while_running_and_its_tags_come_out(model, voice):
+    recognizer = Recognizer(model, "digit")
+    events = recognizer.push_audio(voice, RATE)
+    rules = "public <sort> = bin (blue | red) {colour} at f (one {n=1} | two {n=2}) now;"
+    recognizer.set_grammar(parse_grammar(f"#JSGF V1.0; grammar g; {rules}", "g"))
+    with pytest.raises(RtavsrError, match="zebra"):
+        recognizer.set_grammar(parse_grammar("zebra", "other"))
+    (final,) = only(Final, events + recognizer.push_audio(voice, RATE))
+    assert (final.intent, final.slots, final.start > 3) == (
+        "sort",
+        {"colour": "blue", "n": "2"},
+        True,
+    )
+
+
+def test_a_model_without_lips_ignores_the_camera(model, voice, face):
+    blind = replace(model, video=None, face=None)
+    assert texts(run(Recognizer(blind), voice, face)) == [TEXT]
+    with pytest.raises(RtavsrError, match="without video"):
+        Recognizer(blind, streams="video")
+
+
+def test_the_runtime_imports_no_training():
+    code = "import sys; from rtavsr.cli import listen, serve, transcribe; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not [
+        m for m in modules if m.startswith(("rtavsr.training", "rtavsr.evaluation", "exporters"))
+    ]
