@@ -104,7 +104,7 @@ def test_phone_models_recognise_a_word_that_no_take_says(corpus):
     recipe = replace(
         LINEAR, streams="audio", clean=True, held_out=0, components=Components(2, 4, 4)
     )
-    model = train(Sources(clips[::10], lexicon=load_lexicon(LEXICON)), None, recipe)
+    model = train(Sources(clips[::7], lexicon=load_lexicon(LEXICON)), None, recipe)
     assert model.video is None
     takes = read_takes(load_clips([corpus / "grid/train.tsv"])[-10:])
     recognizer = Recognizer(model, "grid", threshold=0)
