@@ -1,6 +1,7 @@
 """Word error rate for speakers whom a model never met, before and after they enrol."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -61,6 +62,16 @@ def heard_by_peer(grammar: Path, takes: Sequence[Take], condition: Condition) ->
     return texts
 
 
+def as_prompted(clips: Sequence[Clip], count: int) -> list[Clip]:
+    """Each holds the most words that still lack takes, as the prompts of `record` do."""
+    left, chosen, takes = list(clips), [], Counter[str]()
+    for _ in range(count):
+        chosen.append(max(left, key=lambda clip: sum(4.0 ** -takes[word] for word in clip.words)))
+        left.remove(chosen[-1])
+        takes.update(chosen[-1].words)
+    return chosen
+
+
 def said(takes: Sequence[Take]) -> list[str]:
     return [" ".join(take.clip.words) for take in takes]
 
@@ -109,6 +120,7 @@ def enrolment(corpus: Path, models: tuple[str, ...], sizes: tuple[int, ...]) -> 
     print_heading("speaker", "enrolled", "measured on", "clean", "babble", "lips alone", "seconds")
     for speaker, base, clips in strangers(corpus, models):
         clips = [clips[n] for n in np.random.default_rng(0).permutation(len(clips))]
+        clips = as_prompted(clips, max(sizes)) if speaker == "s1" else clips
         tests = (
             load_clips([corpus / "grid" / "dev.tsv"]) if speaker == "s1" else clips[max(sizes) :]
         )

@@ -12,6 +12,7 @@ from rtavsr.model.model import AUDIO, VIDEO, Calibration
 
 MURKY_DB, CLEAR_DB = 14.0, 24.0  # the voice's peaks over the noise
 MAX_UNREST_DB = 10.0  # babble's; any more is one person talking, in a room that may well be quiet
+CONVINCING_LIPS = 6.0  # nats a frame
 MEASURES = 8  # for each of the first two questions
 
 
@@ -23,28 +24,42 @@ def word_confidences(hypothesis: Hypothesis, calibration: Calibration) -> np.nda
 def command_evidence(hypothesis: Hypothesis) -> np.ndarray:
     """[2 questions, 2 * MEASURES]: as far as the audio is clear, then as far as it is not.
 
-    Clear audio can be judged by itself, and strictly. In noise little is known but from the lips.
+    Clear audio is judged by itself, so that lips which the model cannot read do no harm. In noise,
+    or where the lips are convincing, both streams are judged together.
     """
-    words, in_word, weights = hypothesis.words, hypothesis.in_word, hypothesis.weights
+    in_word, weights = hypothesis.in_word, hypothesis.weights
+    snr = np.median(hypothesis.cues[in_word, PEAK_SNR]) * weights[AUDIO, in_word].any()
+    snr -= min(hypothesis.unrest_before, MAX_UNREST_DB)
+    clear = np.interp(snr, [MURKY_DB, CLEAR_DB], [0, 1])
+    clear *= np.interp(hypothesis.ratios[VIDEO, in_word].mean(), [0, CONVINCING_LIPS], [1, 0])
+    evidence = np.zeros((2, 2 * MEASURES))
+    if clear > 0:
+        evidence[:, :MEASURES] = clear * _measures(hypothesis, weights * [[1], [0]])
+    if clear < 1:
+        evidence[:, MEASURES:] = (1 - clear) * _measures(hypothesis, weights)
+    return evidence
+
+
+def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
+    """[2, MEASURES], each of the order of 1."""
+    words, in_word = hypothesis.words, hypothesis.in_word
     firsts = [span.frames.start for span in words]
-    gains = (weights * hypothesis.ratios).sum(axis=0) * in_word
-    over_silence = (weights * hypothesis.over_silence).sum(axis=0) * in_word
-    lengths = np.add.reduceat(in_word, firsts, dtype=int)
-    fits, presences = np.arcsinh(
-        np.add.reduceat([gains, over_silence], firsts, axis=1) / lengths / 2
-    )
+    gains = (weights * hypothesis.ratios).sum(axis=0)
+    over_silence = (weights * hypothesis.over_silence).sum(axis=0)
+    totals = np.add.reduceat([gains * in_word, over_silence * in_word], firsts, axis=1)
+    fits, presences = np.arcsinh(totals / np.add.reduceat(in_word, firsts, dtype=int) / 2)
     loudness = np.maximum.reduceat(hypothesis.cues[:, FRAME_SNR] * in_word, firsts)
-    voice, lips = hypothesis.ratios[:, in_word].mean(axis=1)
+    voice, lips = (hypothesis.ratios * (weights > 0))[:, in_word].mean(axis=1)
     last_pause = firsts[-1] - words[-2].frames.stop if len(words) > 1 else 0
     of_the_grammar = [
         1.0,
         np.log(len(words)),
-        np.clip(gains.sum() / 100, -1, 5),
+        np.clip(totals[0].sum() / 100, -1, 5),
         voice / 4,
         lips / 5,
         np.mean(weights[VIDEO, in_word] > 0),
         np.arcsinh(4 * hypothesis.speech_before),
-        np.arcsinh((weights * hypothesis.ratios)[:, ~in_word].sum() / 40),  # speech as a "pause"
+        np.arcsinh(gains[~in_word].sum() / 40),  # speech that was passed off as a pause
     ]
     # A sentence that was broken off finds its last word in the noise: late, faint and ill-fitting.
     whole = [
@@ -57,12 +72,7 @@ def command_evidence(hypothesis: Hypothesis) -> np.ndarray:
         max(loudness[-1] - loudness.max(), -30) / 10,
         hypothesis.deficit / 10,
     ]
-    measures = np.array([of_the_grammar, whole])
-    snr = np.median(hypothesis.cues[in_word, PEAK_SNR]) * weights[AUDIO, in_word].any()
-    clear = np.interp(
-        snr - min(hypothesis.unrest_before, MAX_UNREST_DB), [MURKY_DB, CLEAR_DB], [0, 1]
-    )
-    return np.hstack([clear * measures, (1 - clear) * measures])
+    return np.array([of_the_grammar, whole])
 
 
 def word_evidence(hypothesis: Hypothesis) -> np.ndarray:

@@ -16,7 +16,7 @@ MEMORY = 0.8  # the share of the evidence that outlives an utterance
 CONVINCING = 100.0  # nats by which another lag must win
 MIN_FRAMES = 10
 # Mean ratios of the lips along the spoken path. Unrelated lips score about the first.
-UNREADABLE, READABLE = -12.0, -5.0
+UNREADABLE, READABLE = -6.5, -2.0
 MIN_TRUST = 0.2
 
 

@@ -4,6 +4,8 @@ Search uses log-likelihood ratios against a background of silence and any speech
 same in either stream and in any noise, and a missing stream is simply one that scores zero.
 """
 
+from typing import Any
+
 import numpy as np
 
 from rtavsr.jit import kernel
@@ -140,7 +142,7 @@ def _start_frame(
     shapes: np.ndarray,
     known: np.ndarray,
     links: _Links,
-) -> tuple[float, float]:
+) -> tuple[Any, Any]:
     known[:] = np.nan
     silence = _score(x, SILENCE, first, peaks, shapes, links)
     speech = _score(x, OTHER_SPEECH, first, peaks, shapes, links)

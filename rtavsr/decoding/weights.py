@@ -17,8 +17,12 @@ from rtavsr.jit import kernel
 from rtavsr.model.model import Model
 
 REGRESSORS = 6
+STRANGENESS_REGRESSOR = 4
 AUDIO_REGRESSORS = 4  # the audio's weight may not rest on the lips, which can be missing
 USUAL_FIT = -1.5  # log-likelihood a dimension, for features of unit variance
+# Lips can be wrong in ways that no cue shows, and clear audio needs little help from them.
+MASKED_DB, CLEAR_DB = 25.0, 37.0  # the peak over the noise
+LIPS_BESIDE_CLEAR_AUDIO = 0.35
 
 
 class StreamWeigher:
@@ -40,7 +44,7 @@ def _regressors(
     out[1] = min(max(cues[PEAK_SNR], 0.0), 30.0) / 15 - 1 if heard else -1.0
     out[2] = min(max(cues[FRAME_SNR], 0.0), 30.0) / 15 if heard else 0.0
     out[3] = _fit(cues[BACKGROUND], audio_size) if heard else 0.0
-    out[4] = np.log(min(max(cues[LIP_STRANGENESS], 0.5), 8.0))
+    out[STRANGENESS_REGRESSOR] = np.log(min(max(cues[LIP_STRANGENESS], 0.5), 8.0))
     out[5] = _fit(cues[BACKGROUND + 1], video_size)
 
 
@@ -62,7 +66,14 @@ def _weigh(
             logit += coefficients[stream, k] * regressors[k]
         weights[stream] = 1 / (1 + np.exp(-logit))
     weights[0] *= heard
-    weights[1] *= cues[LIP_QUALITY] * (lip_trust if heard else 1.0)
+    weights[1] *= lip_ceiling(cues) * (lip_trust if heard else 1.0)
+
+
+@kernel
+def lip_ceiling(cues: np.ndarray) -> float:
+    """The most that the lips can weigh in this frame."""
+    clear = min(max((cues[PEAK_SNR] - MASKED_DB) / (CLEAR_DB - MASKED_DB), 0.0), 1.0)
+    return cues[LIP_QUALITY] * (1 - clear * (1 - LIPS_BESIDE_CLEAR_AUDIO))
 
 
 @kernel

@@ -18,21 +18,20 @@ from rtavsr.training.progress import parallel_map
 from rtavsr.training.replay import replay
 from rtavsr.training.takes import Take
 from rtavsr.training.trials import Trial, TrialMaker
-from rtavsr.training.weight_fit import fit_stream_weights
+from rtavsr.training.weight_fit import fit_stream_weights, pull_towards_start
 
 # Where the fits start, and what they stay near when there are few takes to fit them on.
 USUAL = Calibration(
     stream_weights=np.array([[1, 0.5, 0, 0, 0, 0], [0.4, -0.6, 0, 0, -0.6, 1]], np.float32),
     command=np.array(
         [
-            [-0.6, -0.9, 1.1, 1.4, 0.3, 0.5, -1, 0.5, -0.6, 0.2, 1.4, 0.7, 1, 1.1, -2, 0.5],
+            [-0.6, -0.9, 1.1, 1.4, 0, 0, -1.5, 1, -0.6, 0.2, 1.4, 0.7, 1, 1.1, -2, 0.5],
             [0.5, -0.1, 1.1, 0.9, 0.5, -0.9, 0, -0.4, 2.6, -0.4, 1, 0.2, 0.6, -0.6, 0.3, 0],
         ],
         np.float32,
     ),
     word=np.array([0.3, 1.2, -0.3, 0.3], np.float32),
 )
-PULL = 2.0
 # The trials hold more false commands than life does; each counts for this much.
 FALSE_COMMAND_WEIGHT = 0.4
 
@@ -68,7 +67,7 @@ def make_trials(
 
 
 def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
-    start = model.calibration
+    start, pull = model.calibration, pull_towards_start(trials)
     model = replace(
         model, calibration=replace(start, stream_weights=fit_stream_weights(model, trials))
     )
@@ -85,10 +84,10 @@ def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
                 right = words_right(" ".join(trial.edit.words), hypothesis.text)
                 words += np.c_[word_evidence(hypothesis), right].tolist()
     command = [
-        _logistic_fit(cases, usual, FALSE_COMMAND_WEIGHT)
+        _logistic_fit(cases, usual, FALSE_COMMAND_WEIGHT, pull)
         for cases, usual in zip((of_the_grammar, whole), start.command, strict=True)
     ]
-    word = _logistic_fit(words, start.word, 1.0)
+    word = _logistic_fit(words, start.word, 1.0, pull)
     return replace(
         model, calibration=replace(model.calibration, command=np.array(command), word=word)
     )
@@ -110,7 +109,9 @@ def _hypotheses(model: Model, trial: Trial) -> list[Hypothesis]:
     return hypotheses
 
 
-def _logistic_fit(cases: list[list[float]], start: np.ndarray, false_weight: float) -> np.ndarray:
+def _logistic_fit(
+    cases: list[list[float]], start: np.ndarray, false_weight: float, pull: float
+) -> np.ndarray:
     """Each case is its evidence, then its outcome."""
     table = np.reshape(cases, (-1, len(start) + 1))
     evidence, outcomes = table[:, :-1], table[:, -1]
@@ -118,7 +119,7 @@ def _logistic_fit(cases: list[list[float]], start: np.ndarray, false_weight: flo
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         logits, shift = evidence @ coefficients, coefficients - start
-        value = weights @ (np.logaddexp(0, logits) - outcomes * logits) + PULL / 2 * shift @ shift
-        return value, (weights * (expit(logits) - outcomes)) @ evidence + PULL * shift
+        value = weights @ (np.logaddexp(0, logits) - outcomes * logits) + pull / 2 * shift @ shift
+        return value, (weights * (expit(logits) - outcomes)) @ evidence + pull * shift
 
     return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x.astype(np.float32)

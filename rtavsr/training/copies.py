@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import soxr
 from scipy.ndimage import binary_dilation
 
 from rtavsr.audio.front_end import FIRST_ROW_SECONDS, ROW_SECONDS, ROW_SIZE, clip_rows, splice_many
@@ -142,6 +143,12 @@ def as_other_speech(take: Take, frame_step: int) -> Take:
     loud = loud_rows(clip_rows(take.samples, np.zeros(0, np.float32)))[::frame_step]
     alignment = Alignment(np.where(loud, OTHER_SPEECH, SILENCE), [])
     return Take(replace(take.clip, words=()), take.samples, alignment=alignment)
+
+
+def stand_in_for_other_speech(take: Take, rng: np.random.Generator) -> Take:
+    """The take backwards, and so much slower or faster that it is in another voice."""
+    speed = np.exp(rng.choice([-1, 1]) * rng.uniform(0.1, 0.4))
+    return Take(take.clip, soxr.resample(take.samples[::-1], RATE * speed, RATE))
 
 
 def talk_of(take: Take, frame_step: int) -> np.ndarray:

@@ -4,7 +4,7 @@ That layer's outputs are the features that the mixtures model. It is LDA with Re
 front, and those let it see through noise and from one voice or face to another.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -34,11 +34,15 @@ def random_layers(sizes: list[int], rng: np.random.Generator) -> list[Layer]:
     ]
 
 
-class Network:
-    """The last layer scores the states, and the one before it is the narrow one."""
+# The loss's gradient at the network's outputs, for a batch.
+Error = Callable[[np.ndarray, Batch], np.ndarray]
 
-    def __init__(self, layers: list[Layer]) -> None:
+
+class Network:
+    def __init__(self, layers: list[Layer], hidden: int, error: Error) -> None:
+        """The first `hidden` layers end in a ReLU; the rest are linear."""
         self.layers = [(weights.copy(), bias.copy()) for weights, bias in layers]
+        self._hidden, self._error = hidden, error
 
     def learn(
         self,
@@ -49,18 +53,15 @@ class Network:
         rate: float,
         dropout: float,
         decay: float,
-        fixed_head: bool = False,
     ) -> None:
-        """With `fixed_head`, the features keep their meaning."""
-        learning = self.layers[: len(self.layers) - fixed_head]
-        optimisers = [Optimiser(*weights.shape) for weights, _ in learning]
+        optimisers = [Optimiser(*weights.shape) for weights, _ in self.layers]
         # Drawing masks costs as much as a step, so they are cut from one long strip.
         strip = ((rng.random(1 << 22) >= dropout) / (1 - dropout)).astype(np.float32)
         for step, batch in zip(range(1, steps + 1), batches, strict=False):
             gradients = self.gradients(batch, strip, rng)
             pace = rate * min(step / (WARM_UP_SHARE * steps), 1 - step / steps, 1)
             for (weights, bias), optimiser, gradient in zip(
-                learning, optimisers, gradients, strict=False
+                self.layers, optimisers, gradients, strict=True
             ):
                 change = pace * optimiser.direction(gradient)
                 weights *= 1 - pace * decay
@@ -70,17 +71,17 @@ class Network:
     def gradients(
         self, batch: Batch, strip: np.ndarray, rng: np.random.Generator
     ) -> list[np.ndarray]:
-        """Of the cross-entropy, for each layer: its weights', with its bias's as one more row."""
+        """For each layer: its weights', with its bias's as one more row."""
         values, gates = [batch.inputs], []
         for n, (weights, bias) in enumerate(self.layers):
             value = values[-1] @ weights
             value += bias
-            if n < len(self.layers) - 2:
+            if n < self._hidden:
                 mask = strip[rng.integers(len(strip) - value.size) :][: value.size]
                 gates.append(mask.reshape(value.shape) * (value > 0))
                 value *= gates[-1]
             values.append(value)
-        error = _cross_entropy_error(values.pop() + batch.log_priors, batch.states)
+        error = self._error(values.pop(), batch)
         gradients: list[np.ndarray] = []
         for n in reversed(range(len(self.layers))):
             gradients = [np.vstack([values[n].T @ error, error.sum(axis=0)]), *gradients]
@@ -91,7 +92,9 @@ class Network:
         return gradients
 
 
-def _cross_entropy_error(logits: np.ndarray, states: np.ndarray) -> np.ndarray:
+def cross_entropy_error(scores: np.ndarray, batch: Batch) -> np.ndarray:
+    """`scores` is [frames, states]: log-likelihoods, up to a constant for each frame."""
+    logits, states = scores + batch.log_priors, batch.states
     logits -= logits.max(axis=1, keepdims=True)
     error = np.exp(np.maximum(logits, -40, out=logits), out=logits)  # denormals are slow
     error /= error.sum(axis=1, keepdims=True)

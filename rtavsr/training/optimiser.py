@@ -35,6 +35,8 @@ class Optimiser:
         self._mean += (1 - MOMENTUM) * gradient + 1e-15  # keeps dead units clear of denormals
         left, right = self._axes
         turned = left.T @ self._mean @ right
-        self._square += (turned**2 - self._square) / min(self._steps_on_these_axes, SCALE_MEMORY)
-        turned /= np.sqrt(np.abs(self._square)) + 1e-9
+        share = 1 / min(self._steps_on_these_axes, SCALE_MEMORY)
+        self._square *= 1 - share
+        self._square += share * turned**2
+        turned /= np.sqrt(self._square) + 1e-9
         return left @ turned @ right.T

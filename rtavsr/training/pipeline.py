@@ -17,7 +17,14 @@ from rtavsr.training.acoustics import Acoustics
 from rtavsr.training.bootstrap import align_from_scratch, typical_voice
 from rtavsr.training.calibration import USUAL, calibrated, make_trials
 from rtavsr.training.clip import Clip
-from rtavsr.training.copies import Copy, Studio, as_other_speech, share_out, talk_of
+from rtavsr.training.copies import (
+    Copy,
+    Studio,
+    as_other_speech,
+    share_out,
+    stand_in_for_other_speech,
+    talk_of,
+)
 from rtavsr.training.deltas import delta_projection, plain_copy
 from rtavsr.training.face_model import fit_face_model
 from rtavsr.training.learning import learn_streams, no_projection
@@ -109,8 +116,7 @@ def prepare(sources: Sources, recipe: Recipe, rng: np.random.Generator) -> Mater
         takes[: len(real)] = with_lips(real, face, recipe.picture_variations)
     if recipe.streams == "video":
         _require_lips(takes)
-    # Speech played backwards is speech, yet no command.
-    other = other or [Take(take.clip, take.samples[::-1].copy()) for take in real[:300]]
+    other = other or [stand_in_for_other_speech(take, rng) for take in real[:300]]
     other = [as_other_speech(take, recipe.frame_step) for take in other]
     takes, topology = align_from_scratch(
         takes, recipe.frame_step, rng, sources.lexicon, recipe.states

@@ -11,7 +11,7 @@ from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.training.copies import Copy
 from rtavsr.training.linear import discriminants
-from rtavsr.training.network import Batch, Layer, Network, random_layers
+from rtavsr.training.network import Batch, Layer, Network, cross_entropy_error, random_layers
 from rtavsr.training.progress import steps as counted
 
 BATCH = 1024  # frames
@@ -99,7 +99,8 @@ def learn_projection(
     layers: list[Layer] = []
     if design.hidden:
         mean, deviation = input_scale(examples)
-        network = Network(random_layers([len(mean), *design.hidden, design.size, state_count], rng))
+        sizes = [len(mean), *design.hidden, design.size, state_count]
+        network = Network(random_layers(sizes, rng), len(design.hidden), cross_entropy_error)
         steps = min(design.steps, round(design.epochs * examples.batches_an_epoch) + 1)
         task = "Learning the voice" if design.stream == AUDIO else "Learning the lips"
         batches = counted(

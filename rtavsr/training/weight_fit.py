@@ -7,8 +7,7 @@ import numpy as np
 import scipy.optimize
 from scipy.special import expit, log_softmax
 
-from rtavsr.decoding.frames import LIP_QUALITY
-from rtavsr.decoding.weights import AUDIO_REGRESSORS, REGRESSORS, StreamWeigher
+from rtavsr.decoding.weights import AUDIO_REGRESSORS, REGRESSORS, StreamWeigher, lip_ceiling
 from rtavsr.model.model import AUDIO, VIDEO, Model
 from rtavsr.recognizer import Recognizer
 from rtavsr.training.edits import word_times
@@ -18,7 +17,7 @@ from rtavsr.training.trials import Trial
 
 # Neighbouring frames repeat each other, so their summed scores overstate the evidence this much.
 REDUNDANCY = 10.0
-PULL = 2.0  # of the coefficients towards those that the model came with
+PULL, ENOUGH_TAKES = 2.0, 40
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,12 @@ class Contest:
     ratios: np.ndarray  # [2, frames, words], times what scales each stream's weight
 
 
+def pull_towards_start(trials: Sequence[Trial]) -> float:
+    """How firmly a fit is held near the model's present coefficients: more, the fewer the takes."""
+    takes = {id(trial.take) for trial in trials if trial.take.clip.words}
+    return PULL * max(ENOUGH_TAKES / max(len(takes), 1), 1)
+
+
 def fit_stream_weights(model: Model, trials: Sequence[Trial]) -> np.ndarray:
     usable = [t for t in trials if t.is_command and t.streams != "video" and not t.lag]
     chains = [model.topology.chain(word) for word in model.words]
@@ -37,7 +42,7 @@ def fit_stream_weights(model: Model, trials: Sequence[Trial]) -> np.ndarray:
         lambda trial: _contests(model, chains, trial), usable, "Weighing the streams"
     )
     contests = [contest for own in found for contest in own]
-    start = model.calibration.stream_weights
+    start, pull = model.calibration.stream_weights, pull_towards_start(trials)
     if not contests:
         return start
     regressors = np.concatenate([contest.regressors for contest in contests])
@@ -54,9 +59,9 @@ def fit_stream_weights(model: Model, trials: Sequence[Trial]) -> np.ndarray:
         errors = np.exp(log_posteriors).astype(np.float32)
         errors[spoken] -= 1
         slopes = np.einsum("fw,sfw->sf", np.repeat(errors, lengths, axis=0), scores)
-        gradient = (slopes * weights * (1 - weights)) @ regressors + PULL * (coefficients - start)
+        gradient = (slopes * weights * (1 - weights)) @ regressors + pull * (coefficients - start)
         gradient[AUDIO, AUDIO_REGRESSORS:] = 0
-        penalty = PULL / 2 * ((coefficients - start) ** 2).sum()
+        penalty = pull / 2 * ((coefficients - start) ** 2).sum()
         return penalty - log_posteriors[spoken].sum(), gradient.ravel()
 
     best = scipy.optimize.minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", tol=1e-6)
@@ -75,7 +80,7 @@ def _contests(model: Model, chains: list[np.ndarray], trial: Trial) -> list[Cont
         weigher.weigh(frame_cues, True, 1.0, np.zeros(2, np.float32))
         out[:] = weigher.regressors
     table = recognizer.decoder.scorer.all_ratios(rows)
-    table[VIDEO] *= cues[:, LIP_QUALITY, None]
+    table[VIDEO] *= np.array([lip_ceiling(frame_cues) for frame_cues in cues])[:, None]
 
     contests = []
     firsts, lengths = np.cumsum([0, *map(len, chains[:-1])]), np.array(list(map(len, chains)))

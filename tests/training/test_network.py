@@ -4,7 +4,13 @@ from scipy.special import log_softmax, logsumexp
 
 from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.training.linear import discriminants
-from rtavsr.training.network import LABEL_SMOOTHING, Batch, Network, random_layers
+from rtavsr.training.network import (
+    LABEL_SMOOTHING,
+    Batch,
+    Network,
+    cross_entropy_error,
+    random_layers,
+)
 
 
 def log_posteriors(layers, batch):
@@ -27,7 +33,7 @@ def test_gradients_agree_with_finite_differences():
         ] + LABEL_SMOOTHING * logs.mean(1)
         return -np.where(batch.states == OTHER_SPEECH, logsumexp(logs[:, 1:], axis=1), own).mean()
 
-    gradients = Network(layers).gradients(batch, np.ones(1000), rng)
+    gradients = Network(layers, 2, cross_entropy_error).gradients(batch, np.ones(1000), rng)
     for (weights, _), gradient in zip(layers, gradients, strict=True):
         for index in np.ndindex(weights.shape):
             before = loss()
@@ -39,7 +45,7 @@ def test_learns_what_no_linear_map_can():
     rng = np.random.default_rng(0)
     inputs = rng.standard_normal((500, 2), np.float32)
     batch = Batch(inputs, 2 + (inputs.prod(axis=1) > 0), np.zeros((500, 4), np.float32))
-    network = Network(random_layers([2, 16, 2, 4], rng))
+    network = Network(random_layers([2, 16, 2, 4], rng), 1, cross_entropy_error)
     network.learn([batch] * 200, 200, rng, rate=1e-2, dropout=0, decay=0)
     assert np.mean(log_posteriors(network.layers, batch).argmax(axis=1) == batch.states) > 0.95
 

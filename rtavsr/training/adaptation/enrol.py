@@ -7,16 +7,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rtavsr.decoding.grammar import Grammar
+from rtavsr.decoding.weights import STRANGENESS_REGRESSOR
 from rtavsr.errors import RtavsrError
 from rtavsr.model.mixtures import Mixtures
-from rtavsr.model.model import AUDIO, Model, Stream
+from rtavsr.model.model import VIDEO, Calibration, Model, Stream
 from rtavsr.model.topology import Topology
 from rtavsr.training.acoustics import Acoustics
 from rtavsr.training.adaptation.fine_tuning import Tuning, fine_tuned
 from rtavsr.training.adaptation.vocabulary import align_with_base, with_new_states
 from rtavsr.training.calibration import calibrated, make_trials
 from rtavsr.training.clip import Clip
-from rtavsr.training.copies import Copy, Studio, as_other_speech, share_out, talk_of
+from rtavsr.training.copies import (
+    Copy,
+    Studio,
+    as_other_speech,
+    share_out,
+    stand_in_for_other_speech,
+    talk_of,
+)
 from rtavsr.training.embedded import Trainer
 from rtavsr.training.expectation import Utterance
 from rtavsr.training.face_model import personalise_face_model
@@ -24,18 +32,19 @@ from rtavsr.training.gaussians import Priors
 from rtavsr.training.learning import observed
 from rtavsr.training.pipeline import hold_out
 from rtavsr.training.progress import note, parallel_map
-from rtavsr.training.takes import Take, read_takes, with_lips
+from rtavsr.training.takes import read_takes, with_lips
 
 HELD_OUT = 0.15  # the share of takes
-COPIES_A_TAKE, MAX_COPIES = 40, 1500
+COPIES_A_TAKE, MAX_COPIES = 30, 900
 TRIALS_A_TAKE, MAX_TRIALS = 30, 240
 DISGUISED = 0.2  # the share of copies: the same person, but another day
 PICTURE_VARIATIONS = 4
-VOICE = Tuning(steps=250, rate=6e-4, dropout=0.1, input_noise=0.1, share=0.8)
-LIPS = Tuning(steps=150, rate=6e-4, dropout=0.2, input_noise=0.4, share=0.8)
-PRIORS = Priors(means=8.0, variances=40.0)
-WEIGHT_PRIOR = 15.0  # frames
+VOICE = Tuning(steps=200, rate=1e-3, dropout=0.0, input_noise=0.2, share=0.7)
+LIPS = Tuning(steps=150, rate=2e-3, dropout=0.2, input_noise=0.4, share=0.9)
+PRIORS = Priors(means=6.0, variances=150.0)
+WEIGHT_PRIOR = 8.0  # frames
 NEW_COMPONENTS = 3
+STRANGER, HALF_LEARNED = 3.0, 40  # a stranger's strangeness; takes that halve its effect
 
 
 @dataclass(frozen=True)
@@ -68,11 +77,11 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
             note(f"No take of {unseen[0]!r} shows a face, so this model will only listen.")
             takes, base = [replace(t, lips=[]) for t in takes], replace(base, video=None, face=None)
         elif seen:
-            base = replace(base, face=face)
+            base = replace(base, face=face, calibration=_wary_of_lips(base.calibration, len(clips)))
     takes, topology = align_with_base(base, takes)
     base = replace(base, grammar=grammar.text)
-    # Speech played backwards is speech, yet no command.
-    other = [as_other_speech(Take(t.clip, t.samples[::-1].copy()), base.frame_step) for t in takes]
+    other = [stand_in_for_other_speech(take, rng) for take in takes for _ in range(3)]
+    other = [as_other_speech(take, base.frame_step) for take in other]
     acoustics = Acoustics((), [talk_of(take, base.frame_step) for take in other], rng)
     studio = Studio(acoustics, base.frame_step, base.typical_voice, DISGUISED)
     count = min(COPIES_A_TAKE * len(takes), MAX_COPIES)
@@ -81,14 +90,26 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
     checked = None
     if held := [take for take in takes if take.clip in held_out]:
         note(f"Adapting without {len(held)} of the takes, to calibrate on them")
-        checked = _adapted(base, topology, [c for c in copies if c.take.clip not in held_out], rng)
+        checked = _adapted(
+            base, topology, [c for c in copies if c.take.clip not in held_out], grammar, rng
+        )
         count = min(TRIALS_A_TAKE * len(held), MAX_TRIALS)
-        checked = calibrated(checked, make_trials(checked, studio, held, other[:20], count, rng))
+        checked = calibrated(
+            checked, make_trials(checked, studio, held, other[::5][:20], count, rng)
+        )
     note(f"Adapting to all {len(takes)} takes")
     report = {"adapted_with_takes": len(takes), "seed": seed, "base": base.report}
-    model = _adapted(base, topology, copies, rng)
+    model = _adapted(base, topology, copies, grammar, rng)
     model = replace(model, calibration=(checked or base).calibration, report=report)
     return Enrolment(model, held_out, checked)
+
+
+def _wary_of_lips(calibration: Calibration, takes: int) -> Calibration:
+    """An enrolled face looks familiar at once, but is read well only after many takes."""
+    weights = calibration.stream_weights.copy()
+    still_strange = np.log(STRANGER) * HALF_LEARNED / (HALF_LEARNED + takes)
+    weights[VIDEO, 0] += still_strange * weights[VIDEO, STRANGENESS_REGRESSOR]
+    return replace(calibration, stream_weights=weights)
 
 
 def _hold_out(clips: Sequence[Clip], base: Model, rng: np.random.Generator) -> list[Clip]:
@@ -101,8 +122,17 @@ def _hold_out(clips: Sequence[Clip], base: Model, rng: np.random.Generator) -> l
 
 
 def _adapted(
-    base: Model, topology: Topology, copies: Sequence[Copy], rng: np.random.Generator
+    base: Model,
+    topology: Topology,
+    copies: Sequence[Copy],
+    grammar: Grammar,
+    rng: np.random.Generator,
 ) -> Model:
+    # Whatever the taught words gain, they gain over those that no take says.
+    taught = {word for copy in copies for word in copy.words}
+    strength = max(len(taught & grammar.words) / len(grammar.words), 0.1) ** 3
+    tunings = [replace(tuning, share=tuning.share * strength) for tuning in (VOICE, LIPS)]
+    priors = Priors(means=PRIORS.means / strength, variances=PRIORS.variances / strength)
     labels, rngs = [copy.labels for copy in copies], rng.spawn(2)
     projections = [stream.projection for stream in base.streams]
     repeats = Counter(id(copy.take) for copy in copies)
@@ -119,17 +149,15 @@ def _adapted(
     mixtures = first_mixtures(utterances())
     streams = range(len(projections) if any(copy.lips for copy in copies) else 1)
     projections[: len(streams)] = parallel_map(
-        lambda n: fine_tuned(
-            projections[n], mixtures[n], copies, n, LIPS if n != AUDIO else VOICE, rngs[n]
-        ),
+        lambda n: fine_tuned(projections[n], mixtures[n], copies, n, tunings[n], rngs[n]),
         streams,
     )
     seen = utterances()
     mixtures = first_mixtures(seen)
     trainer = Trainer(seen, topology)
-    trainer.start_from(mixtures, WEIGHT_PRIOR)
+    trainer.start_from(mixtures, WEIGHT_PRIOR / strength)
     for _ in range(2):
-        trainer.vb_pass(PRIORS, rounds=2)
+        trainer.vb_pass(priors, rounds=2)
     # The base's counts still stand behind each Gaussian, and keep it from being pruned.
     learned = [
         replace(new, counts=old.counts + new.counts)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rtavsr.jit import kernel
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.projection import Projection
 from rtavsr.training.copies import Copy
-from rtavsr.training.network import Layer, Network
+from rtavsr.training.network import Batch, Network, cross_entropy_error
 from rtavsr.training.projections import Examples, input_scale, without_scaling
 
-SHARPNESS = 0.6  # of the states' scores; one Gaussian a state is too sure of itself
+SHARPNESS = 0.3  # of the states' scores, as Gaussians are too sure of themselves
+LIKELIHOOD_PULL = 0.03  # keeps the features where the mixtures have any mass
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def fine_tuned(
     before = list(zip(projection.weights, projection.biases, strict=True))
     weights, bias = before[0]
     standardised = weights * deviation[:, None], bias + mean @ weights
-    network = Network([standardised, *before[1:], _head(mixtures)])
+    network = Network([standardised, *before[1:]], len(before) - 1, MixtureError(mixtures))
     batches = examples.batches(mean, deviation, tuning.input_noise)
     network.learn(
         batches,
@@ -45,9 +47,8 @@ def fine_tuned(
         rate=tuning.rate,
         dropout=tuning.dropout,
         decay=0,
-        fixed_head=True,
     )
-    after = [without_scaling(network.layers[0], mean, deviation), *network.layers[1:-1]]
+    after = [without_scaling(network.layers[0], mean, deviation), *network.layers[1:]]
     blended = (
         tuple(
             old[part] + tuning.share * (new[part] - old[part])
@@ -58,9 +59,39 @@ def fine_tuned(
     return Projection(projection.offsets, *blended)
 
 
-def _head(mixtures: Mixtures) -> Layer:
-    """Scores each state by its mean. Features have unit variance within one, so that is linear."""
-    weighted = np.exp(mixtures.log_weights)[:, None] * mixtures.means
-    means = np.add.reduceat(weighted, mixtures.first[:-1])
-    bias = -SHARPNESS / 2 * (means**2).sum(axis=1)
-    return (SHARPNESS * means.T).astype(np.float32), bias.astype(np.float32)
+class MixtureError:
+    """The states' cross-entropy as the mixtures score them, and a pull towards the right state."""
+
+    def __init__(self, mixtures: Mixtures) -> None:
+        first, peaks, shapes = mixtures.packed
+        means, gains = shapes[:, 0], shapes[:, 1] ** 2
+        self._first = first
+        # A Gaussian's log density is linear in the features and their squares.
+        self._slopes = np.hstack([2 * means * gains, -gains])  # [components, 2 * size]
+        self._offsets = peaks - (means**2 * gains).sum(axis=1)
+
+    def __call__(self, features: np.ndarray, batch: Batch) -> np.ndarray:
+        scores = np.hstack([features, features**2]) @ self._slopes.T + self._offsets
+        best, winners = _best_components(scores, self._first)
+        error = SHARPNESS * cross_entropy_error(SHARPNESS * best, batch)
+        frames = np.arange(len(features))
+        error[frames, batch.states] -= LIKELIHOOD_PULL / len(features)
+        scores[:] = 0
+        scores[frames[:, None], winners] = error
+        linear, quadratic = np.hsplit(scores @ self._slopes, 2)
+        return linear + 2 * features * quadratic
+
+
+@kernel
+def _best_components(scores: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's best score in each frame, and the component that has it."""
+    best = np.empty((len(scores), len(first) - 1), np.float32)
+    winners = np.empty(best.shape, np.int32)
+    for frame in range(len(scores)):
+        for state in range(len(first) - 1):
+            winner = first[state]
+            for component in range(first[state] + 1, first[state + 1]):
+                if scores[frame, component] > scores[frame, winner]:
+                    winner = component
+            best[frame, state], winners[frame, state] = scores[frame, winner], winner
+    return best, winners
