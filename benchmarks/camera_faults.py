@@ -53,9 +53,9 @@ def beside(frames: Frames, others: Frames) -> Frames:
 
 
 def at_rest(frames: Frames, _: Frames) -> Frames:
-    """The clip's stillest third of a second before speech, played back and forth."""
-    lower = [frame.image[190:260, 120:220].astype(int) for frame in frames[:16]]
-    first = int(np.argmin([np.abs(lower[n] - lower[n + 7]).mean() for n in range(len(lower) - 7)]))
+    """The clip's stillest third of a second, played back and forth."""
+    mouths = np.array([frame.image[190:260, 120:220] for frame in frames], np.float32)
+    first = int(np.argmin([mouths[n : n + 8].var(axis=0).mean() for n in range(len(mouths) - 7)]))
     return shown([frames[first + abs(n % 14 - 7)].image for n in range(len(frames))])
 
 

@@ -6,7 +6,7 @@ that, whether they were a whole command; and given that, whether each word is th
 
 import numpy as np
 
-from rtavsr.decoding.frames import FRAME_SNR, PEAK_SNR
+from rtavsr.decoding.frames import PEAK_SNR
 from rtavsr.decoding.hypothesis import Hypothesis
 from rtavsr.model.model import AUDIO, VIDEO, Calibration
 
@@ -48,7 +48,7 @@ def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
     over_silence = (weights * hypothesis.over_silence).sum(axis=0)
     totals = np.add.reduceat([gains * in_word, over_silence * in_word], firsts, axis=1)
     fits, presences = np.arcsinh(totals / np.add.reduceat(in_word, firsts, dtype=int) / 2)
-    loudness = np.maximum.reduceat(hypothesis.cues[:, FRAME_SNR] * in_word, firsts)
+    voiced = [hypothesis.over_silence[AUDIO, span.frames].mean() for span in words]
     voice, lips = (hypothesis.ratios * (weights > 0))[:, in_word].mean(axis=1)
     last_pause = firsts[-1] - words[-2].frames.stop if len(words) > 1 else 0
     of_the_grammar = [
@@ -69,7 +69,7 @@ def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
         presences.min(),
         presences[-1],
         np.arcsinh(last_pause / 5),
-        max(loudness[-1] - loudness.max(), -30) / 10,
+        np.clip(voiced[-1] - np.median(voiced), -30, -5) / 10,
         hypothesis.deficit / 10,
     ]
     return np.array([of_the_grammar, whole])

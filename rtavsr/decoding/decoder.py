@@ -22,7 +22,7 @@ MEMORY_SECONDS = LONGEST_UTTERANCE_SECONDS + 1
 WAITING_SECONDS = 3.0  # room in the rings for frames that wait for their video
 LONGEST_STAY_SECONDS = 0.26  # in one state of a word
 PARTIAL_SECONDS = 0.1  # between looks at the best path
-PARTIAL_LEAD = 25.0  # nats over silence before any guess is shown
+PARTIAL_GAIN = 80.0  # nats that an utterance must score before any guess is shown
 MAX_DEFICIT = 25.0  # nats; a sentence further behind the best path would be a guess
 
 _WORD, _IDLE = int(Phase.WORD), int(Phase.IDLE)  # plain numbers compare faster
@@ -33,6 +33,7 @@ class Decoder:
     def __init__(self, model: Model, grammar: Grammar, threshold: float) -> None:
         self._model, self.threshold = model, threshold
         self._frame_seconds = model.frame_seconds
+        self._memory = round(MEMORY_SECONDS / model.frame_seconds)  # frames
         self._partial_frames = round(PARTIAL_SECONDS / model.frame_seconds)
         self.frames = Frames(model, round((MEMORY_SECONDS + WAITING_SECONDS) / model.frame_seconds))
         self.scorer = FrameScorer(model, self.frames)
@@ -47,17 +48,15 @@ class Decoder:
     def set_grammar(self, grammar: Grammar) -> None:
         topology = self._model.topology
         graph = search_graph(grammar, topology, self._frame_seconds)
-        memory, stay = (
-            round(s / self._frame_seconds) for s in (MEMORY_SECONDS, LONGEST_STAY_SECONDS)
-        )
-        self.search = Search(graph, topology.log_moves, memory, stay)
+        stay = round(LONGEST_STAY_SECONDS / self._frame_seconds)
+        self.search = Search(graph, topology.log_moves, self._memory, stay)
         self.grammar = grammar
         self._close_utterance()
 
     def reset(self) -> None:
         self.frames.written = self.frames.decoded = 0
         self.frames.weights[:] = 0
-        self.lip_review = LipReview(self.scorer, self._frame_seconds)
+        self.lip_review = LipReview(self.scorer)
         self.search.restart()
         self._close_utterance()
 
@@ -82,7 +81,7 @@ class Decoder:
         if may_end and is_endpoint(self.search, phase, silence, length, gain):
             return self._conclude(at, phase)
         if frames.decoded % self._partial_frames == 0 and phase not in _OUTSIDE_GRAMMAR:
-            return self._partial(at, age, in_word=phase == _WORD)
+            return self._partial(at, age, gain, in_word=phase == _WORD)
         return None
 
     def finish(self, at: float) -> Event | None:
@@ -97,13 +96,13 @@ class Decoder:
         search.best_sentence()
         examine(search.path(search.best, 1), 0.0, search.graph, self.frames, self.scorer)
 
-    def _partial(self, at: float, age: int, in_word: bool) -> Partial | None:
+    def _partial(self, at: float, age: int, gain: float, in_word: bool) -> Partial | None:
+        if not self._shown and not (gain > PARTIAL_GAIN and self._speech()):
+            return None
         search = self.search
         spans = word_spans(search.path(search.best, age), search.graph)
         text = " ".join(span.word for span in spans[: len(spans) - in_word])
         if not text or text == self._shown:
-            return None
-        if not self._shown and not (self._speech() and search.lead_over(Phase.IDLE) > PARTIAL_LEAD):
             return None
         self._shown = text
         return Partial(at, text)
@@ -119,7 +118,7 @@ class Decoder:
     def _close_utterance(self) -> None:
         self._began, self._shown = None, ""
 
-    def _judge(self, at: float) -> Event | None:
+    def _judge(self, at: float, review: bool = True) -> Event | None:
         search, frames = self.search, self.frames
         slot, deficit = search.best_sentence() or (search.best, np.inf)
         whole = deficit <= MAX_DEFICIT
@@ -136,15 +135,31 @@ class Decoder:
             frames, rows, hypothesis.over_silence[AUDIO, hypothesis.in_word]
         ):
             return self._rejection(at, "low_confidence")
+        final = self._final(at, hypothesis)
+        still = presence.face_was_still(frames, rows)
+        if review and not still:
+            lag = self.lip_review.lag
+            self.lip_review.learn(hypothesis, frames, final.confidence >= self.threshold)
+            if shift := round((self.lip_review.lag - lag) / self._frame_seconds):
+                self._decode_again(len(path.states), shift)
+                return self._judge(at, review=False)
         if self.on_hypothesis:
             self.on_hypothesis(hypothesis)
-        final = self._final(at, hypothesis)
-        if presence.face_was_still(frames, rows):
+        if still:
             return self._rejection(at, "still_face", final.text)
         if final.confidence < self.threshold:
             return self._rejection(at, "low_confidence", final.text, final.confidence)
-        self.lip_review.learn(hypothesis, frames)
         return final
+
+    def _decode_again(self, length: int, shift: int) -> None:
+        """The last `length` frames and a little before them, with the lips `shift` frames on."""
+        frames, search = self.frames, self.search
+        rows = frames.last_decoded(min(length + 2 * abs(shift), frames.decoded, self._memory))
+        frames.advance_lips(rows, shift)
+        search.restart()
+        for row in rows.tolist():
+            self.scorer.score(row, search, self.lip_review.trust)
+            search.advance(Effort.beam, Effort.max_active)
 
     def _final(self, at: float, hypothesis: Hypothesis) -> Final:
         confidences = word_confidences(hypothesis, self._model.calibration).tolist()
@@ -170,9 +185,7 @@ class Decoder:
     def _speech(self) -> tuple[float, float] | None:
         """When this utterance held clear speech, if it did."""
         frames = self.frames
-        length = min(
-            frames.decoded - (self._began or 0), round(MEMORY_SECONDS / self._frame_seconds)
-        )
+        length = min(frames.decoded - (self._began or 0), self._memory)
         rows = presence.speech_frames(frames, frames.last_decoded(length))
         enough = len(rows) * self._frame_seconds >= presence.MIN_SPEECH_SECONDS
         return self._interval(rows) if enough else None

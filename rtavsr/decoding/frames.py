@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtavsr.model.model import Model
+from rtavsr.model.model import VIDEO, Model
 
 # The columns of `Frames.cues`.
 PEAK_SNR, FRAME_SNR = 0, 1  # dB above the noise: of the recent peak, and of this frame
@@ -31,6 +31,14 @@ class Frames:
         self.time[row], self.heard[row], self.cues[row] = time, heard, 0
         self.written += 1
         return row
+
+    def advance_lips(self, rows: np.ndarray, count: int) -> None:
+        """Give each of `rows` the lips of `count` frames later, or none beyond their end."""
+        sources = np.arange(len(rows)) + count
+        inside = sources.clip(0, len(rows) - 1)
+        lip_cues = slice(LIP_QUALITY, LIP_OPENING + 1)
+        self.features[VIDEO][rows] = self.features[VIDEO][rows[inside]]
+        self.cues[rows, lip_cues] = self.cues[rows[inside], lip_cues] * (inside == sources)[:, None]
 
     def last_decoded(self, count: int) -> np.ndarray:
         """The rows of the last `count` decoded frames, oldest first."""

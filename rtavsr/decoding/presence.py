@@ -13,7 +13,8 @@ MIN_SPEECH_SECONDS = 0.12
 VOICED, VOICED_IN_NOISE = -2.0, -9.0  # nats
 MASKING_LEVEL = -45.0  # dBFS
 
-STILL_OPENING = 0.03  # mouth widths: the most that the gap between still lips varies
+STILL_OPENING = 0.04  # mouth widths: the most that the gap between still lips varies
+LIPS_LEAD = 0.2  # seconds; lips take their place before a word, and may hardly move within it
 GOOD_PICTURE = 0.6  # quality
 
 
@@ -35,6 +36,9 @@ def was_voiced(frames: Frames, rows: np.ndarray, over_silence: np.ndarray) -> bo
 
 def face_was_still(frames: Frames, rows: np.ndarray) -> bool:
     """Only a good picture can show that: a dark, frozen or covered one shows nothing."""
+    before = (rows[0] - np.arange(round(LIPS_LEAD / frames.seconds))) % frames.size
+    before = before[np.abs(frames.time[rows[0]] - frames.time[before]) <= LIPS_LEAD]
+    rows = np.concatenate([before[frames.weights[before, VIDEO] > 0], rows])
     cues = frames.cues[rows]
     seen = cues[cues[:, LIP_QUALITY] >= GOOD_PICTURE]
     if len(seen) < 0.9 * len(rows) or not len(seen):

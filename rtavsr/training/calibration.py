@@ -25,8 +25,8 @@ USUAL = Calibration(
     stream_weights=np.array([[1, 0.5, 0, 0, 0, 0], [0.4, -0.6, 0, 0, -0.6, 1]], np.float32),
     command=np.array(
         [
-            [-0.6, -0.9, 1.1, 1.4, 0, 0, -1.5, 1, -0.6, 0.2, 1.4, 0.7, 1, 1.1, -2, 0.5],
-            [0.5, -0.1, 1.1, 0.9, 0.5, -0.9, 0, -0.4, 2.6, -0.4, 1, 0.2, 0.6, -0.6, 0.3, 0],
+            [-1.3, -0.6, 1.6, 1.4, 0, 0, -2.9, 1.9, -2, 0.4, 1.7, 0.8, 0.7, 3, -1.5, 3],
+            [2, 0, 1.2, 1, 0.8, -1.2, 1.5, -0.5, 4.5, -0.7, 1.2, 0, 0.6, -1, 1.5, -0.1],
         ],
         np.float32,
     ),
@@ -50,10 +50,10 @@ def make_trials(
     kinds = [
         (maker.command, takes, 1.0),
         (maker.lone_word, takes, 0.4),
-        (maker.near_miss, takes, 0.5),
+        (maker.near_miss, takes, 0.8),
         (maker.backwards, takes, 0.1),
         (maker.other_speech, other_speech, 0.4),
-        (maker.noise, other_speech, 0.1),
+        (maker.noise, other_speech, 0.35),
     ]
     jobs = [
         (make, take)

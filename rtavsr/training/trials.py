@@ -96,7 +96,7 @@ class TrialMaker:
 
     def noise(self, take: Take, rng: np.random.Generator) -> Trial:
         """Nobody speaks."""
-        silence = np.zeros(10 * RATE, np.float32)
+        silence = np.zeros(15 * RATE, np.float32)
         samples = self._studio.acoustics.apply(silence, 1, rng, elsewhere=False, quiet=False)
         edit = Edit((), np.zeros((1, 2)))
         return Trial(take, edit, samples, None, "audio", self._any_grammar(rng))

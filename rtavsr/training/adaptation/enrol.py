@@ -58,6 +58,8 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
     rng = np.random.default_rng(seed)
     if not base.hears:
         raise RtavsrError("the base model only reads lips, so it cannot align the takes")
+    if any(stream.buried for stream in base.streams):
+        note("The base is a buried Markov model; the adapted one is a plain HMM.")
     spoken = {word for clip in clips for word in clip.words}
     if missing := sorted(grammar.words - spoken - set(base.words)):
         names = ", ".join(map(repr, missing[:10]))
