@@ -58,16 +58,16 @@ def plot(words: np.ndarray, commands: dict, others: dict, path: Path) -> None:
     reliability.plot([0, 1], [0, 1], color="#999999", linewidth=1)
     reliability.plot(*points[:, :2].T, "o-", color="#0072B2")
     for x, y, count in points:
-        reliability.annotate(f"{count:.0f}", (x, y), (4, -12), textcoords="offset points", size=8)
+        reliability.annotate(f"{count:.0f}", (x, y), (-4, -14), textcoords="offset points", size=8)
     reliability.set(xlabel="word confidence", ylabel="share that is right", title="Reliability")
     thresholds = np.linspace(0.01, 0.99, 99)[:, None]
     for name, confidences in commands.items():
         accepted = 100 * (others["grid"] >= thresholds).mean(axis=1)
         rejected = 100 * (confidences < thresholds).mean(axis=1)
-        (line,) = trade.plot(accepted, rejected, label=name, clip_on=False)
+        (line,) = trade.plot(accepted, rejected, label=name)
         trade.plot(accepted[49], rejected[49], "o", color=line.get_color(), clip_on=False)
-    trade.set(xlabel="off-topic clips accepted, %", ylabel="commands rejected, %", ylim=(0, 40))
-    trade.set(title="Thresholds from 0.01 to 0.99; the dots are 0.5", xlim=(0, None))
+    trade.set(xlabel="off-topic clips accepted, %", ylabel="commands rejected, %", ylim=(-1, 50))
+    trade.set(title="By threshold; the dots are 0.5", xlim=(-0.2, None))
     trade.legend(frameon=False)
     for panel in (reliability, trade):
         panel.grid(alpha=0.3)

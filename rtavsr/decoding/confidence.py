@@ -13,7 +13,7 @@ from rtavsr.model.model import AUDIO, VIDEO, Calibration
 MURKY_DB, CLEAR_DB = 14.0, 24.0  # the voice's peaks over the noise
 MAX_UNREST_DB = 10.0  # babble's; any more is one person talking, in a room that may well be quiet
 CONVINCING_LIPS = 6.0  # nats a frame
-MEASURES = 8  # for each of the first two questions
+MEASURES = 9  # for each of the first two questions
 
 
 def word_confidences(hypothesis: Hypothesis, calibration: Calibration) -> np.ndarray:
@@ -51,6 +51,9 @@ def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
     voiced = [hypothesis.over_silence[AUDIO, span.frames].mean() for span in words]
     voice, lips = (hypothesis.ratios * (weights > 0))[:, in_word].mean(axis=1)
     last_pause = firsts[-1] - words[-2].frames.stop if len(words) > 1 else 0
+    # A clip that was cut to the speech shows no noise to compare with, so it scores low; but
+    # whoever cut it meant it to be heard.
+    trimmed = np.interp(hypothesis.fullness, [0.55, 0.75], [0, 1]) / len(words)
     of_the_grammar = [
         1.0,
         np.log(len(words)),
@@ -60,6 +63,7 @@ def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
         np.mean(weights[VIDEO, in_word] > 0),
         np.arcsinh(4 * hypothesis.speech_before),
         np.arcsinh(gains[~in_word].sum() / 40),  # speech that was passed off as a pause
+        trimmed,
     ]
     # A sentence that was broken off finds its last word in the noise: late, faint and ill-fitting.
     whole = [
@@ -71,6 +75,7 @@ def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
         np.arcsinh(last_pause / 5),
         np.clip(voiced[-1] - np.median(voiced), -30, -5) / 10,
         hypothesis.deficit / 10,
+        trimmed,
     ]
     return np.array([of_the_grammar, whole])
 

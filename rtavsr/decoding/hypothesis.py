@@ -27,6 +27,7 @@ class Hypothesis:
     deficit: float  # nats behind the best path of any kind
     speech_before: float  # the share of the second before it that held speech
     unrest_before: float  # dB by which that second stood above the quietest noise, on average
+    fullness: float  # the share of the whole source so far that its words take up
     # The rest have an entry for each frame of the path.
     rows: np.ndarray  # in the `Frames` rings
     mixtures: np.ndarray  # [2, frames]
@@ -69,12 +70,14 @@ def examine(
     speech_before = len(speech_frames(frames, before)) / context
     unrest_before = float(frames.cues[before, FRAME_SNR].sum()) / max(len(before), 1)
     in_word = graph.word[path.states] != NO_WORD
+    fullness = in_word.sum() * frames.seconds / (frames.time[rows[-1]] + frames.seconds)
     words = word_spans(path, graph)
     return Hypothesis(
         words,
         deficit,
         speech_before,
         unrest_before,
+        fullness,
         rows,
         mixtures,
         in_word,

@@ -25,15 +25,16 @@ USUAL = Calibration(
     stream_weights=np.array([[1, 0.5, 0, 0, 0, 0], [0.4, -0.6, 0, 0, -0.6, 1]], np.float32),
     command=np.array(
         [
-            [-1.3, -0.6, 1.6, 1.4, 0, 0, -2.9, 1.9, -2, 0.4, 1.7, 0.8, 0.7, 3, -1.5, 3],
-            [2, 0, 1.2, 1, 0.8, -1.2, 1.5, -0.5, 4.5, -0.7, 1.2, 0, 0.6, -1, 1.5, -0.1],
+            [-1.6, -0.4, 1.7, 1.7, 0, 0, -3.5, 2.4, 1, -2.1, 0.3, 1.9, 0.8, 0.5, 3.2, -1.4, 3.4, 2],
+            [2.2, 0, 1.6, 1.4, 0.5, -1.4, 1.6, -0.5, 0, 5, -1.3, 1.4, 0, 0.4, -0.5, 1.2, -0.1, 0],
         ],
         np.float32,
     ),
     word=np.array([0.3, 1.2, -0.3, 0.3], np.float32),
 )
-# The trials hold more false commands than life does; each counts for this much.
-FALSE_COMMAND_WEIGHT = 0.4
+# What a false command counts for, against a true one. In noise the trials hold more of them than
+# life does; in a quiet room most of what is said is no command.
+FALSE_IN_NOISE, FALSE_IN_QUIET = 0.4, 1.5
 
 
 def make_trials(
@@ -46,10 +47,11 @@ def make_trials(
 ) -> list[Trial]:
     """About `count` commands, and as many again of what is, or may be, no command."""
     grammar = parse_grammar(model.grammar, "the model's grammar")
-    maker = TrialMaker(studio, grammar, model.words, takes)
+    maker = TrialMaker(studio, grammar, model.words, takes, other_speech)
     kinds = [
         (maker.command, takes, 1.0),
         (maker.lone_word, takes, 0.4),
+        (maker.cut_out, takes, 0.2),
         (maker.near_miss, takes, 0.8),
         (maker.backwards, takes, 0.1),
         (maker.other_speech, other_speech, 0.4),
@@ -75,19 +77,22 @@ def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
     found = parallel_map(lambda trial: _hypotheses(model, trial), trials, "Calibrating confidence")
     for trial, hypotheses in zip(trials, found, strict=True):
         for hypothesis in hypotheses:
-            first, second = np.c_[command_evidence(hypothesis), [trial.is_command] * 2].tolist()
+            evidence = command_evidence(hypothesis)
+            false_weight = np.interp(evidence[0, 0], [0, 1], [FALSE_IN_NOISE, FALSE_IN_QUIET])
+            label = [trial.is_command, 1.0 if trial.is_command else false_weight]
+            first, second = np.c_[evidence, [label] * 2].tolist()
             if trial.is_command or not trial.near_miss:
                 of_the_grammar.append(first)
             if trial.is_command or trial.near_miss:
                 whole.append(second)
             if trial.is_command:
                 right = words_right(" ".join(trial.edit.words), hypothesis.text)
-                words += np.c_[word_evidence(hypothesis), right].tolist()
+                words += np.c_[word_evidence(hypothesis), right, np.ones(len(right))].tolist()
     command = [
-        _logistic_fit(cases, usual, FALSE_COMMAND_WEIGHT, pull)
+        _logistic_fit(cases, usual, pull)
         for cases, usual in zip((of_the_grammar, whole), start.command, strict=True)
     ]
-    word = _logistic_fit(words, start.word, 1.0, pull)
+    word = _logistic_fit(words, start.word, pull)
     return replace(
         model, calibration=replace(model.calibration, command=np.array(command), word=word)
     )
@@ -109,13 +114,10 @@ def _hypotheses(model: Model, trial: Trial) -> list[Hypothesis]:
     return hypotheses
 
 
-def _logistic_fit(
-    cases: list[list[float]], start: np.ndarray, false_weight: float, pull: float
-) -> np.ndarray:
-    """Each case is its evidence, then its outcome."""
-    table = np.reshape(cases, (-1, len(start) + 1))
-    evidence, outcomes = table[:, :-1], table[:, -1]
-    weights = np.where(outcomes, 1.0, false_weight)
+def _logistic_fit(cases: list[list[float]], start: np.ndarray, pull: float) -> np.ndarray:
+    """Each case is its evidence, its outcome, then its weight."""
+    table = np.reshape(cases, (-1, len(start) + 2))
+    evidence, outcomes, weights = table[:, :-2], table[:, -2], table[:, -1]
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         logits, shift = evidence @ coefficients, coefficients - start

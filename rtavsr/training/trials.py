@@ -38,10 +38,16 @@ class Trial:
 
 class TrialMaker:
     def __init__(
-        self, studio: Studio, grammar: Grammar, vocabulary: Sequence[str], takes: Sequence[Take]
+        self,
+        studio: Studio,
+        grammar: Grammar,
+        vocabulary: Sequence[str],
+        takes: Sequence[Take],
+        talkers: Sequence[Take],
     ) -> None:
-        """`takes` lend their faces to speech that was recorded without one."""
+        """`takes` lend their faces to speech that was recorded without one; `talkers` babble."""
         self._studio, self._grammar, self._vocabulary = studio, grammar, vocabulary
+        self._talkers = talkers
         self._faces = [take for take in takes if take.lips]
 
     def command(self, take: Take, rng: np.random.Generator) -> Trial:
@@ -59,6 +65,13 @@ class TrialMaker:
         others = [(other,) for other in self._some_words(rng) if other != word]
         phrases = others if others and rng.random() < 0.25 else [*others, (word,)]
         return self._trial(take, [chosen], _phrases(phrases), rng)
+
+    def cut_out(self, take: Take, rng: np.random.Generator) -> Trial:
+        """A lone word with no pause around it, as a voice detector or a corpus would give it."""
+        trial = self.lone_word(take, rng)
+        edit = replace(trial.edit, pieces=trial.edit.pieces[1:2], disguised=True)
+        samples = self._studio.audio(take, edit, rng)
+        return Trial(take, edit, samples, None, "audio", trial.grammar)
 
     def near_miss(self, take: Take, rng: np.random.Generator) -> Trial:
         """Broken off, in the wrong order, or one word away from the only command."""
@@ -95,9 +108,18 @@ class TrialMaker:
         return Trial(take, edit, samples, lips, "av" if lips else "audio", self._any_grammar(rng))
 
     def noise(self, take: Take, rng: np.random.Generator) -> Trial:
-        """Nobody speaks."""
+        """Nobody speaks to the microphone; half of the time, a few people talk in the room."""
         silence = np.zeros(15 * RATE, np.float32)
         samples = self._studio.acoustics.apply(silence, 1, rng, elsewhere=False, quiet=False)
+        if rng.random() < 0.5:  # voices that training has not heard, and gaps between them
+            voices = (
+                self._talkers[n].samples
+                for n in rng.integers(len(self._talkers), size=rng.integers(5, 16))
+            )
+            samples = 0.02 * samples + sum(
+                np.resize(np.roll(voice, rng.integers(len(voice))), len(samples)) / voice.std() / 30
+                for voice in voices
+            )
         edit = Edit((), np.zeros((1, 2)))
         return Trial(take, edit, samples, None, "audio", self._any_grammar(rng))
 
