@@ -35,6 +35,7 @@ USUAL = Calibration(
 # What a false command counts for, against a true one. In noise the trials hold more of them than
 # life does; in a quiet room most of what is said is no command.
 FALSE_IN_NOISE, FALSE_IN_QUIET = 0.4, 1.5
+FALSE_WHEN_IDLE = 5.0  # a daemon spends most of its hours so
 
 
 def make_trials(
@@ -79,6 +80,7 @@ def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
         for hypothesis in hypotheses:
             evidence = command_evidence(hypothesis)
             false_weight = np.interp(evidence[0, 0], [0, 1], [FALSE_IN_NOISE, FALSE_IN_QUIET])
+            false_weight = FALSE_WHEN_IDLE if trial.idle else false_weight
             label = [trial.is_command, 1.0 if trial.is_command else false_weight]
             first, second = np.c_[evidence, [label] * 2].tolist()
             if trial.is_command or not trial.near_miss:

@@ -30,6 +30,7 @@ class Trial:
     grammar: Grammar
     lag: float = 0.0  # seconds by which the lips are late
     near_miss: bool = False  # if it is no command, it is still made of the grammar's words
+    idle: bool = False  # nobody is speaking to the microphone
 
     @property
     def is_command(self) -> bool:
@@ -121,7 +122,7 @@ class TrialMaker:
                 for voice in voices
             )
         edit = Edit((), np.zeros((1, 2)))
-        return Trial(take, edit, samples, None, "audio", self._any_grammar(rng))
+        return Trial(take, edit, samples, None, "audio", self._any_grammar(rng), idle=True)
 
     def _trial(
         self, take: Take, order: list[int] | None, grammar: Grammar, rng: np.random.Generator
