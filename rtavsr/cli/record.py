@@ -104,5 +104,6 @@ def command(
         terminal.say(f"{saved} of {len(recorded) + len(prompts)} takes. Run this again to resume.")
         return
     options = [*(["--model", model] if model else []), *(["--grammar", grammar] if grammar else [])]
-    adapt = shlex.join(map(str, ["rtavsr", "adapt", folder.manifest, *options, "-o", "me.rtav"]))
+    output = f"{folder.manifest.resolve().parent.name}.rtav"
+    adapt = shlex.join(map(str, ["rtavsr", "adapt", folder.manifest, *options, "-o", output]))
     terminal.say(f"All {saved} takes are recorded. Next: {adapt}")

@@ -13,7 +13,9 @@ from rtavsr.model.model import AUDIO, VIDEO, Calibration
 MURKY_DB, CLEAR_DB = 14.0, 24.0  # the voice's peaks over the noise
 MAX_UNREST_DB = 10.0  # babble's; any more is one person talking, in a room that may well be quiet
 CONVINCING_LIPS = 6.0  # nats a frame
+SHORT_WORD = 8  # frames; the mean score of a word this short is half chance
 MEASURES = 9  # for each of the first two questions
+WORD_MEASURES = 4
 
 
 def word_confidences(hypothesis: Hypothesis, calibration: Calibration) -> np.ndarray:
@@ -47,7 +49,8 @@ def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
     gains = (weights * hypothesis.ratios).sum(axis=0)
     over_silence = (weights * hypothesis.over_silence).sum(axis=0)
     totals = np.add.reduceat([gains * in_word, over_silence * in_word], firsts, axis=1)
-    fits, presences = np.arcsinh(totals / np.add.reduceat(in_word, firsts, dtype=int) / 2)
+    lengths = np.add.reduceat(in_word, firsts, dtype=int)
+    fits, presences = np.arcsinh(totals / (lengths + SHORT_WORD) / 2)
     voiced = [hypothesis.over_silence[AUDIO, span.frames].mean() for span in words]
     voice, lips = (hypothesis.ratios * (weights > 0))[:, in_word].mean(axis=1)
     last_pause = firsts[-1] - words[-2].frames.stop if len(words) > 1 else 0
@@ -81,7 +84,7 @@ def _measures(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
 
 
 def word_evidence(hypothesis: Hypothesis) -> np.ndarray:
-    """[words, measures]."""
+    """[words, WORD_MEASURES]."""
     gains = (hypothesis.weights * hypothesis.ratios).sum(axis=0)
     return np.array(
         [

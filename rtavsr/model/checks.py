@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtavsr.audio.front_end import VOICE_CEPSTRA, spliced_size
+from rtavsr.decoding.confidence import MEASURES, WORD_MEASURES
 from rtavsr.decoding.weights import REGRESSORS
 from rtavsr.model.buried import MAX_LAG, Buried
 from rtavsr.model.mixtures import NO_PARENT, Mixtures
@@ -23,7 +24,8 @@ def check_model(model: Model) -> None:
     _require(topology.log_moves.shape == (topology.first_joint_state[-1], 4), "topology.log_moves")
     spellings = topology.lexicon.values()
     _require(all(word and all(u in units for u in word) for word in spellings), "topology.lexicon")
-    _require(model.calibration.stream_weights.shape == (2, REGRESSORS), "calibration")
+    shapes = [array.shape for array in vars(model.calibration).values()]
+    _require(shapes == [(2, REGRESSORS), (2, 2 * MEASURES), (WORD_MEASURES,)], "calibration")
     _check_stream(model, model.audio, spliced_size(model.audio.projection.offsets), "audio")
     if model.video is not None:
         inputs = model.face.feature_size * len(model.video.projection.offsets) if model.face else 0

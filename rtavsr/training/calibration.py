@@ -18,7 +18,7 @@ from rtavsr.training.progress import parallel_map
 from rtavsr.training.replay import replay
 from rtavsr.training.takes import Take
 from rtavsr.training.trials import Trial, TrialMaker
-from rtavsr.training.weight_fit import fit_stream_weights, pull_towards_start
+from rtavsr.training.weight_fit import PULL, fit_stream_weights
 
 # Where the fits start, and what they stay near when there are few takes to fit them on.
 USUAL = Calibration(
@@ -36,6 +36,7 @@ USUAL = Calibration(
 # life does; in a quiet room most of what is said is no command.
 FALSE_IN_NOISE, FALSE_IN_QUIET = 0.4, 1.5
 FALSE_WHEN_IDLE = 5.0  # a daemon spends most of its hours so
+FALSE_NEAR_MISS = 0.3  # a new voice often has one word that fits as badly as a wrong one
 
 
 def make_trials(
@@ -69,10 +70,10 @@ def make_trials(
     )
 
 
-def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
-    start, pull = model.calibration, pull_towards_start(trials)
+def calibrated(model: Model, trials: Sequence[Trial], pull: float = PULL) -> Model:
+    start = model.calibration
     model = replace(
-        model, calibration=replace(start, stream_weights=fit_stream_weights(model, trials))
+        model, calibration=replace(start, stream_weights=fit_stream_weights(model, trials, pull))
     )
     of_the_grammar, whole, words = [], [], []
     found = parallel_map(lambda trial: _hypotheses(model, trial), trials, "Calibrating confidence")
@@ -81,6 +82,7 @@ def calibrated(model: Model, trials: Sequence[Trial]) -> Model:
             evidence = command_evidence(hypothesis)
             false_weight = np.interp(evidence[0, 0], [0, 1], [FALSE_IN_NOISE, FALSE_IN_QUIET])
             false_weight = FALSE_WHEN_IDLE if trial.idle else false_weight
+            false_weight = FALSE_NEAR_MISS if trial.near_miss else false_weight
             label = [trial.is_command, 1.0 if trial.is_command else false_weight]
             first, second = np.c_[evidence, [label] * 2].tolist()
             if trial.is_command or not trial.near_miss:

@@ -39,7 +39,7 @@ from rtavsr.vision.face_model import FaceModel
 
 # Copies of each other kind of take, for each copy of a real one.
 SYNTHETIC_SHARE, OTHER_SPEECH_SHARE = 0.5, 0.18
-RARE_SPEAKER = 2  # takes
+RARE_SPEAKER, SMALL_CORPUS = 2, 110  # takes
 MIN_TAKES_OF_A_WORD = 3  # that holding out leaves for training
 
 
@@ -106,7 +106,9 @@ def prepare(sources: Sources, recipe: Recipe, rng: np.random.Generator) -> Mater
     takes = read_takes([*sources.clips, *sources.synthetic, *sources.other_speech])
     spoken_count = len(sources.clips) + len(sources.synthetic)
     takes, other = takes[:spoken_count], takes[spoken_count:]
-    held_out = set(hold_out(sources.clips, recipe.held_out, rng))
+    # A small corpus gives up twice the share, or there would be too little to calibrate on.
+    share = recipe.held_out * (2 if len(sources.clips) < SMALL_CORPUS else 1)
+    held_out = set(hold_out(sources.clips, share, rng))
     face = None
     if recipe.streams != "audio":
         kept = [clip for clip in sources.clips if clip not in held_out]
@@ -220,7 +222,7 @@ def _pruning_report(by_em: Model, final: Model, trials: Sequence[Trial]) -> dict
     before, after = report["em_components"], report["pruned_components"]
     note(f"Pruning leaves {after} of {before} Gaussians.")
     if commands:
-        note(f"WER on held-out takes in noise: {report['em_wer']}%, then {report['pruned_wer']}%.")
+        note(f"Held-out WER in noise: {report['em_wer']}% before, {report['pruned_wer']}% after.")
     return report
 
 

@@ -17,7 +17,7 @@ from rtavsr.training.trials import Trial
 
 # Neighbouring frames repeat each other, so their summed scores overstate the evidence this much.
 REDUNDANCY = 10.0
-PULL, ENOUGH_TAKES = 2.0, 40
+PULL = 2.0  # of fitted coefficients, towards those that the model came with
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,14 @@ class Contest:
     ratios: np.ndarray  # [2, frames, words], times what scales each stream's weight
 
 
-def pull_towards_start(trials: Sequence[Trial]) -> float:
-    """How firmly a fit is held near the model's present coefficients: more, the fewer the takes."""
-    takes = {id(trial.take) for trial in trials if trial.take.clip.words}
-    return PULL * max(ENOUGH_TAKES / max(len(takes), 1), 1)
-
-
-def fit_stream_weights(model: Model, trials: Sequence[Trial]) -> np.ndarray:
+def fit_stream_weights(model: Model, trials: Sequence[Trial], pull: float = PULL) -> np.ndarray:
     usable = [t for t in trials if t.is_command and t.streams != "video" and not t.lag]
     chains = [model.topology.chain(word) for word in model.words]
     found = parallel_map(
         lambda trial: _contests(model, chains, trial), usable, "Weighing the streams"
     )
     contests = [contest for own in found for contest in own]
-    start, pull = model.calibration.stream_weights, pull_towards_start(trials)
+    start = model.calibration.stream_weights
     if not contests:
         return start
     regressors = np.concatenate([contest.regressors for contest in contests])

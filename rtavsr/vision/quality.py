@@ -11,6 +11,9 @@ from rtavsr.vision.mouth import Mouth, measure_mouth
 from rtavsr.vision.patch import Patch
 
 _LIPS_ACROSS, _LIPS_DOWN = 0.34, 0.16  # face units from their centre
+# Lips in a beard, or on skin unlike that of most training faces, look as little like the mean lips
+# as a hand may. So they are read, at a quality too low to count as proof of a still face.
+_LIKENESSES, _LIKENESS_QUALITIES = (0.4, 0.55), (0.55, 1.0)
 
 
 class View(NamedTuple):
@@ -47,7 +50,7 @@ def judge_view(model: MouthModel, patch: Patch, mesh: np.ndarray) -> View:
     height, width = patch.grey.shape
     inside = (abs(corners.real - width / 2) < width / 2) & (corners.imag < height)
     quality = (
-        _ramp(likeness, 0.35, 0.55)
+        float(np.interp(likeness, _LIKENESSES, _LIKENESS_QUALITIES))
         * _ramp(sharpness, 0.02, 0.08)
         * _ramp(turn, 0.45, 0.15)  # about 50 and 20 degrees
         * _ramp(abs(pose.scale), 10, 30)  # pixels between the eyes' outer corners

@@ -21,7 +21,7 @@ def rtavsr(*arguments, ok=True):
 @pytest.fixture(scope="module")
 def folder(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own-words")
-    for name, takes in (("train", range(8)), ("test", range(20, 30))):
+    for name, takes in (("train", range(0, 40, 4)), ("test", range(2, 42, 4))):
         rows = [
             f"{corpus}/digits/{n}_jackson_{take}.wav,{word}"
             for n, word in enumerate(NAMES.values())

@@ -33,10 +33,12 @@ from rtavsr.training.learning import observed
 from rtavsr.training.pipeline import hold_out
 from rtavsr.training.progress import note, parallel_map
 from rtavsr.training.takes import read_takes, with_lips
+from rtavsr.training.weight_fit import PULL
 
 HELD_OUT = 0.15  # the share of takes
 COPIES_A_TAKE, MAX_COPIES = 30, 900
-TRIALS_A_TAKE, MAX_TRIALS = 30, 240
+TRIALS_A_TAKE, MAX_TRIALS = 24, 160
+BASE_TAKES = 40
 DISGUISED = 0.2  # the share of copies: the same person, but another day
 PICTURE_VARIATIONS = 4
 VOICE = Tuning(steps=200, rate=1e-3, dropout=0.0, input_noise=0.2, share=0.7)
@@ -96,9 +98,9 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
             base, topology, [c for c in copies if c.take.clip not in held_out], grammar, rng
         )
         count = min(TRIALS_A_TAKE * len(held), MAX_TRIALS)
-        checked = calibrated(
-            checked, make_trials(checked, studio, held, other[::5][:20], count, rng)
-        )
+        trials = make_trials(checked, studio, held, other[::5][:12], count, rng)
+        # The base was calibrated on far more takes than these, and keeps most of its say.
+        checked = calibrated(checked, trials, PULL * max(BASE_TAKES / len(held), 1))
     note(f"Adapting to all {len(takes)} takes")
     report = {"adapted_with_takes": len(takes), "seed": seed, "base": base.report}
     model = _adapted(base, topology, copies, grammar, rng)
