@@ -12,6 +12,7 @@ import click
 import cv2
 import numpy as np
 
+from benchmarks.measuring import use_one_core
 from rtavsr.capture.signals import VideoFrame
 from rtavsr.model.file import load_model
 from rtavsr.training.face_labels import video_frames
@@ -66,6 +67,7 @@ def cost_without_face(model: FaceModel, image: np.ndarray) -> float:
 @click.argument("manifest", type=Path)
 @click.option("--clips", default=20, show_default=True, help="How many to use.")
 def main(manifest: Path, clips: int) -> None:
+    use_one_core()
     model = load_model().face
     assert model, "the bundled model reads lips"
     warm_up(model)
