@@ -24,8 +24,8 @@ from rtavsr.capture.signals import VideoFrame
 from rtavsr.evaluation.noise_sweep import Condition
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer
-from rtavsr.training.lip_tracks import LipTrack, track_clip
-from rtavsr.training.replay import heard_text, replay, word_error_rate
+from rtavsr.training.calibration.replay import heard_text, replay, word_error_rate
+from rtavsr.training.face.lip_tracks import LipTrack, track_clip
 
 Frames = list[VideoFrame]
 

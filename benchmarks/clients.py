@@ -23,7 +23,7 @@ import psutil
 from websockets.asyncio.client import connect
 
 from rtavsr.capture.media import read_audio
-from rtavsr.training.manifest import Clip, load_clips
+from rtavsr.training.corpus.manifest import Clip, load_clips
 
 RATE = 16000
 MESSAGE_SECONDS = 0.1

@@ -12,8 +12,8 @@ from rtavsr.capture.media import read_audio
 from rtavsr.evaluation.noise_sweep import Condition, score
 from rtavsr.model.file import load_model, read_model
 from rtavsr.training import progress
-from rtavsr.training.manifest import load_clips
-from rtavsr.training.takes import read_takes, with_lips
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import read_takes, with_lips
 
 FILE = click.Path(exists=True, path_type=Path)
 

@@ -17,9 +17,9 @@ from rtavsr.model.file import load_model
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Recognizer
 from rtavsr.training import progress
-from rtavsr.training.calibration import words_right
-from rtavsr.training.manifest import load_clips
-from rtavsr.training.takes import Take, read_takes, with_lips
+from rtavsr.training.calibration.fitting import words_right
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import Take, read_takes, with_lips
 
 PAUSE = RATE // 4  # samples at the end of a GRID clip that hold no speech
 

@@ -17,12 +17,12 @@ from rtavsr.model.file import load_model
 from rtavsr.model.model import Model
 from rtavsr.training import progress
 from rtavsr.training.adaptation.enrol import adapt
-from rtavsr.training.clip import Clip
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.calibration.replay import heard_text, word_error_rate
+from rtavsr.training.corpus.clip import Clip
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import Take, read_takes, with_lips
 from rtavsr.training.pipeline import Sources, train
 from rtavsr.training.recipe import Recipe
-from rtavsr.training.replay import heard_text, word_error_rate
-from rtavsr.training.takes import Take, read_takes, with_lips
 
 NOISE_DRAWS = 3  # for each clip: there are few clips
 folder_argument = click.argument("corpus", type=click.Path(exists=True, path_type=Path))

@@ -14,10 +14,10 @@ import numpy as np
 
 from benchmarks.measuring import use_one_core
 from rtavsr.capture.signals import VideoFrame
+from rtavsr.model.face import FaceModel
 from rtavsr.model.file import load_model
-from rtavsr.training.face_labels import video_frames
-from rtavsr.training.manifest import load_clips
-from rtavsr.vision.face_model import FaceModel
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.face.labels import video_frames
 from rtavsr.vision.face_networks import find_landmarks
 from rtavsr.vision.landmarks import as_points, lip_distance
 from rtavsr.vision.search import FaceSearch

@@ -28,7 +28,7 @@ from rtavsr.audio import mfcc
 from rtavsr.capture.media import read_media
 from rtavsr.cli.demo import CLIP
 from rtavsr.cli.options import model_option
-from rtavsr.decoding import scoring
+from rtavsr.decoding.scoring import likelihoods as scoring
 from rtavsr.model import projection
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer, warm_up

@@ -14,8 +14,8 @@ from rtavsr.capture.media import read_audio
 from rtavsr.decoding.grammar import load_grammar
 from rtavsr.model.file import BUNDLED_MODEL, write_container
 from rtavsr.model.flatten import flatten
-from rtavsr.training.cache import cache_folder
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.cache import cache_folder
+from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.training.pipeline import Sources, train
 from rtavsr.training.recipe import Recipe
 

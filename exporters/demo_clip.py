@@ -20,7 +20,7 @@ from rtavsr.events import Final
 from rtavsr.model.file import load_model
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Recognizer
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.vision.landmarks import as_points
 
 _SAMPLE_RATE = 16000

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.spatial
 
 from rtavsr.errors import RtavsrError
-from rtavsr.training.face_labels import video_frames
-from rtavsr.training.manifest import Clip
+from rtavsr.training.corpus.manifest import Clip
+from rtavsr.training.face.labels import video_frames
 from rtavsr.training.progress import steps
 from rtavsr.vision.face_networks import find_landmarks
 from rtavsr.vision.landmarks import as_pairs, procrustes

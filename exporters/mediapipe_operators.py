@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from exporters.onnx_graph import Graph, Value, floats
+from exporters.onnx_graph import OnnxGraph, Value, floats
 
 
-def transform_points(graph: Graph, points: Value, matrix: Value) -> str:
+def transform_points(graph: OnnxGraph, points: Value, matrix: Value) -> str:
     """Points [1, n, 2] through a transform."""
     columns = graph("Transpose", graph.take(matrix, [0, 1], axis=1), perm=[0, 2, 1])
     turned = graph("MatMul", points, graph.take(columns, [0, 1], axis=1))
@@ -19,7 +19,7 @@ def transform_points(graph: Graph, points: Value, matrix: Value) -> str:
 
 
 def crop_feature_map(
-    graph: Graph, features: Value, matrix: Value, source: list[int], target: list[int]
+    graph: OnnxGraph, features: Value, matrix: Value, source: list[int], target: list[int]
 ) -> str:
     """Bilinear sampling. `source` and `target` are (height, width)."""
     height, width = target
@@ -30,7 +30,7 @@ def crop_feature_map(
     return graph("GridSample", features, graph.reshape(grid, [1, height, width, 2]))
 
 
-def crop_transform(graph: Graph, landmarks: Value, options: dict[str, Any]) -> str:
+def crop_transform(graph: OnnxGraph, landmarks: Value, options: dict[str, Any]) -> str:
     """The transform of the box around some of `landmarks` [1, n, 3], turned level with two."""
     if options["target_rotation_radians"]:
         raise NotImplementedError("a crop that is not level")

@@ -20,7 +20,7 @@ def integers(values: Any) -> np.ndarray:
     return np.array(values, np.int64, order="C")
 
 
-class Graph:
+class OnnxGraph:
     def __init__(self, input_name: str, input_shape: list[int]) -> None:
         self._input = helper.make_tensor_value_info(input_name, onnx.TensorProto.FLOAT, input_shape)
         self._nodes: list[onnx.NodeProto] = []

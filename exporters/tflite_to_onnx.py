@@ -11,7 +11,7 @@ import tflite
 from flatbuffers import flexbuffers
 
 from exporters import mediapipe_operators as mediapipe
-from exporters.onnx_graph import Graph, Value, floats, integers
+from exporters.onnx_graph import OnnxGraph, Value, floats, integers
 
 INPUT = "image"
 
@@ -45,7 +45,7 @@ class _Converter:
         operators = map(self._source.Operators, range(self._source.OperatorsLength()))
         self._maker = {operator.Outputs(0): operator for operator in operators}
         image = self._source.Inputs(0)
-        self.graph = Graph(INPUT, [self._shape(image)[axis] for axis in _TO_NCHW])
+        self.graph = OnnxGraph(INPUT, [self._shape(image)[axis] for axis in _TO_NCHW])
         self._values: dict[int, Value] = {image: INPUT}
         self._handlers: dict[str, Callable[..., Value]] = {
             "ADD": self._add,

@@ -9,17 +9,17 @@ import numpy as np
 
 from rtavsr.audio.mfcc import RATE
 from rtavsr.audio.samples import to_mono
-from rtavsr.audio.stream import AudioStream
 from rtavsr.capture.signals import AudioChunk, Signal
 from rtavsr.decoding.decoder import Decoder
 from rtavsr.decoding.grammar import Grammar, load_grammar, parse_grammar
+from rtavsr.decoding.scoring.audio_stream import AudioStream
+from rtavsr.decoding.scoring.lip_stream import LipStream
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Event, Status
 from rtavsr.jit import announcing_compilation
 from rtavsr.model.file import load_model
 from rtavsr.model.model import AUDIO, VIDEO, Model
-from rtavsr.vision.stream import LipStream
 from rtavsr.vision.tracker import LipFrame
 
 Streams = Literal["av", "audio", "video"]

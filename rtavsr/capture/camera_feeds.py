@@ -15,7 +15,7 @@ FRAME_TIMEOUT = 3  # s; room for the exposure to settle, or for a network camera
 SIZE = (640, 480)  # asked of a local camera: ample for a mouth, and every webcam has it at 30 fps
 
 
-class Feed(Protocol):
+class CameraFeed(Protocol):
     def grab(self) -> bool:
         """Wait for the next frame. False if none came within about FRAME_TIMEOUT."""
 
@@ -73,7 +73,7 @@ class PiFeed:
         self._camera.close()
 
 
-def open_pi_camera(camera_class: Any, index: int, name: str) -> Feed:
+def open_pi_camera(camera_class: Any, index: int, name: str) -> CameraFeed:
     try:
         return PiFeed(camera_class, index)
     except (RuntimeError, OSError, IndexError) as error:
@@ -83,7 +83,7 @@ def open_pi_camera(camera_class: Any, index: int, name: str) -> Feed:
         ) from error
 
 
-def open_url(url: str, name: str) -> Feed:
+def open_url(url: str, name: str) -> CameraFeed:
     _configure_opencv()
     settings = {
         cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: OPEN_TIMEOUT * 1000,
@@ -96,7 +96,7 @@ def open_url(url: str, name: str) -> Feed:
     return OpenCvFeed(capture)
 
 
-def open_local(device: Path | int, name: str) -> Feed:
+def open_local(device: Path | int, name: str) -> CameraFeed:
     """A device node on Linux, and OpenCV's number for the camera elsewhere."""
     _configure_opencv()
     if isinstance(device, int):

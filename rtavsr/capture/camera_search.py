@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rtavsr.capture.camera_feeds import Feed, open_local, open_pi_camera, open_url
+from rtavsr.capture.camera_feeds import CameraFeed, open_local, open_pi_camera, open_url
 from rtavsr.errors import RtavsrError
 
 VIDEO_NODES = Path("/sys/class/video4linux")
@@ -22,7 +22,7 @@ PROBED_NUMBERS = 4
 class CameraInfo:
     source: str  # what to give --camera
     name: str
-    open: Callable[[], Feed]
+    open: Callable[[], CameraFeed]
 
 
 def list_cameras() -> list[CameraInfo]:

@@ -15,10 +15,10 @@ from rtavsr.model.file import BUNDLED_MODEL, load_model
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Streams
 from rtavsr.training.adaptation.enrol import adapt
-from rtavsr.training.clip import Clip
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.clip import Clip
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import read_takes, with_lips
 from rtavsr.training.progress import note
-from rtavsr.training.takes import read_takes, with_lips
 
 CHECKS: dict[str, tuple[Condition, Streams]] = {
     "clean": (Condition(), "av"),

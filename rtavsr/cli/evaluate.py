@@ -13,9 +13,9 @@ from rtavsr.cli.options import grammar_option, json_option, model_option, thresh
 from rtavsr.evaluation.noise_sweep import Condition, Score, score
 from rtavsr.evaluation.plots import plot_wer_against_snr
 from rtavsr.recognizer import Recognizer, Streams
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import read_takes, with_lips
 from rtavsr.training.progress import steps
-from rtavsr.training.takes import read_takes, with_lips
 
 
 @click.command()

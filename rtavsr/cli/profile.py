@@ -15,8 +15,8 @@ from rtavsr.events import Event, Final, Partial
 from rtavsr.files import write_atomically
 
 if TYPE_CHECKING:
-    from rtavsr.profiling.report import Report
-    from rtavsr.profiling.run import Run
+    from rtavsr.profiling.report import ProfileReport
+    from rtavsr.profiling.run import ProfileRun
     from rtavsr.recognizer import Streams
 
 MISSED = 3  # the exit status; 1 and 2 are errors
@@ -108,7 +108,7 @@ def command(
     start_up = measure_start_up(model, grammar, streams)
     warm_up(recognizer.model, streams)
 
-    def play(effort: Effort, description: str) -> "Run":
+    def play(effort: Effort, description: str) -> "ProfileRun":
         printer.remark(f"Playing {file or 'the built-in clip'} for {seconds} s: {description}")
         recognizer.effort = effort
         return play_recording(recognizer, file or CLIP, seconds)
@@ -154,7 +154,7 @@ def _check_distinct(inputs: list[Path | None], outputs: list[Path | None]) -> No
 
 
 def _write_views(
-    run: "Run", report: "Report", source: str, plot: Path | None, trace: Path | None
+    run: "ProfileRun", report: "ProfileReport", source: str, plot: Path | None, trace: Path | None
 ) -> None:
     if trace:
         from rtavsr.profiling.trace import trace_json
@@ -166,7 +166,7 @@ def _write_views(
         write_atomically(plot, plot_profile(run, report, plot.suffix[1:].lower()))
 
 
-def _write_budget(report: "Report", path: Path) -> str:
+def _write_budget(report: "ProfileReport", path: Path) -> str:
     """Return what to tell the user."""
     from rtavsr.daemon.budget import save_budget
 

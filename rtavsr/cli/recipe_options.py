@@ -9,7 +9,7 @@ import click
 from rtavsr.cli.options import seed_option, streams_option
 from rtavsr.model.buried import MAX_LAG
 from rtavsr.training.buried.design import CONTROLS, RULES, Burial
-from rtavsr.training.mmi import Mmi
+from rtavsr.training.hmm.mmi import Mmi
 from rtavsr.training.recipe import PRESETS, Recipe
 
 PRIORS = {

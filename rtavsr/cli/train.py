@@ -12,8 +12,8 @@ from rtavsr.decoding.grammar import load_grammar
 from rtavsr.errors import RtavsrError
 from rtavsr.model.file import write_container
 from rtavsr.model.flatten import flatten
-from rtavsr.training.lexicon import load_lexicon
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.lexicon import load_lexicon
+from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.training.pipeline import Sources, train
 from rtavsr.training.progress import note
 

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtavsr.decoding import presence
-from rtavsr.decoding.confidence import word_confidences
-from rtavsr.decoding.endpoint import LONGEST_UTTERANCE_SECONDS, is_endpoint
-from rtavsr.decoding.frame_scorer import FrameScorer
-from rtavsr.decoding.frames import Frames
 from rtavsr.decoding.grammar import Grammar
-from rtavsr.decoding.graph import Phase, search_graph
-from rtavsr.decoding.hypothesis import Hypothesis, examine, word_spans
-from rtavsr.decoding.lip_review import LipReview
-from rtavsr.decoding.search import Search
+from rtavsr.decoding.judging import presence
+from rtavsr.decoding.judging.confidence import word_confidences
+from rtavsr.decoding.judging.endpoint import LONGEST_UTTERANCE_SECONDS, is_endpoint
+from rtavsr.decoding.judging.hypothesis import Hypothesis, examine, word_spans
+from rtavsr.decoding.judging.lip_review import LipReview
+from rtavsr.decoding.scoring.frame_scorer import FrameScorer
+from rtavsr.decoding.scoring.frames import Frames
+from rtavsr.decoding.search.graph import Phase, search_graph
+from rtavsr.decoding.search.viterbi import Search
 from rtavsr.effort import Effort
 from rtavsr.events import Event, Final, Partial, Rejected, Word
 from rtavsr.model.model import AUDIO, Model

@@ -8,7 +8,7 @@ import numpy as np
 
 from rtavsr.decoding.grammar import Grammar, grammar_from_phrases
 from rtavsr.enrolment.prompts import Sentence
-from rtavsr.enrolment.take import Take
+from rtavsr.enrolment.take import RawTake
 from rtavsr.events import Final, Rejected
 from rtavsr.model.file import Model
 from rtavsr.recognizer import Recognizer
@@ -28,7 +28,7 @@ FACE_ADVICE = {
 Heard = list[tuple[str, float]]  # words and their confidences
 
 
-def signal_fault(take: Take) -> str | None:
+def signal_fault(take: RawTake) -> str | None:
     """What is wrong with the sound or the picture, with the remedy."""
     start, end = take.speech
     speech = take.samples[round(start * take.rate) : round(end * take.rate)]
@@ -63,7 +63,7 @@ class ReadingCheck:
             rivals = grammar if grammar.words <= self._known else grammar_from_phrases(readable)
             self._recognizer = Recognizer(model, rivals, streams="audio", threshold=0.0)
 
-    def fault(self, take: Take, prompt: Sentence) -> str | None:
+    def fault(self, take: RawTake, prompt: Sentence) -> str | None:
         fault = length_fault(take.speech_seconds, prompt, self._lengths[prompt])
         if fault or not self._known.issuperset(prompt):
             return fault
@@ -75,10 +75,10 @@ class ReadingCheck:
             f'misread? It sounded like "{text}"' if text else "misread? It sounded like no prompt"
         )
 
-    def note_kept(self, take: Take, prompt: Sentence) -> None:
+    def note_kept(self, take: RawTake, prompt: Sentence) -> None:
         self._lengths[prompt].append(take.speech_seconds)
 
-    def _hear(self, take: Take) -> Heard:
+    def _hear(self, take: RawTake) -> Heard:
         self._recognizer.reset()
         events = self._recognizer.push_audio(take.samples, take.rate) + self._recognizer.finish()
         heard: Heard = []

@@ -8,7 +8,7 @@ from rtavsr.enrolment.checks import ReadingCheck, signal_fault
 from rtavsr.enrolment.folder import TakeFolder
 from rtavsr.enrolment.prompts import Sentence
 from rtavsr.enrolment.studio import Studio
-from rtavsr.enrolment.take import Take
+from rtavsr.enrolment.take import RawTake
 from rtavsr.enrolment.terminal import Terminal
 
 
@@ -30,7 +30,7 @@ def record_prompts(
     """Ask for each prompt until it is saved or skipped. `already` takes came before these."""
     jobs = deque(Job(number, prompt) for number, prompt in enumerate(prompts, already + 1))
     last: Job | None = None  # the one just saved
-    refused: Take | None = None
+    refused: RawTake | None = None
     while True:
         keys = {"": "Enter: record", "s": "s: skip"} if jobs else {"": "Enter: finish"}
         if refused:

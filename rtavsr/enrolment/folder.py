@@ -6,9 +6,9 @@ import itertools
 import os
 from pathlib import Path
 
-from rtavsr.decoding.words import split_words
+from rtavsr.decoding.grammar.words import split_words
 from rtavsr.enrolment.prompts import Sentence
-from rtavsr.enrolment.take import Take, encode_take
+from rtavsr.enrolment.take import RawTake, encode_take
 from rtavsr.errors import RtavsrError
 from rtavsr.files import write_atomically
 from rtavsr.textfile import read_text
@@ -43,7 +43,7 @@ class TakeFolder:
         """Of this speaker's takes."""
         return [split_words(row[2]) for row in self._read()[1:] if row[1].strip() == self._speaker]
 
-    def add(self, take: Take, sentence: Sentence, replacing: str | None = None) -> str:
+    def add(self, take: RawTake, sentence: Sentence, replacing: str | None = None) -> str:
         """Save and list a take, and return its file name. A replaced one is only unlisted."""
         header, *rows = self._read()
         name = self._create(*encode_take(take))

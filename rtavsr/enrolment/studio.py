@@ -8,7 +8,7 @@ from typing import Self
 from rtavsr.capture.signals import AudioChunk, Signal
 from rtavsr.daemon.budget import Budget
 from rtavsr.daemon.live import LiveSession
-from rtavsr.enrolment.take import Take
+from rtavsr.enrolment.take import RawTake
 from rtavsr.enrolment.tape import LONGEST, Tape, level_db
 from rtavsr.events import Event, Status
 from rtavsr.recognizer import Recognizer
@@ -63,7 +63,7 @@ class Studio:
         self._session.stop()
         self._pool.shutdown()
 
-    def record(self) -> Take | None:
+    def record(self) -> RawTake | None:
         """Wait for the speaker to begin and finish. None if nothing was said."""
         with self._lock:
             self._take_ended.clear()

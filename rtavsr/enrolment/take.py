@@ -18,7 +18,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Take:
+class RawTake:
     """Times are seconds from the first sample."""
 
     samples: np.ndarray  # [n] float32
@@ -34,7 +34,7 @@ class Take:
         return self.speech[1] - self.speech[0]
 
 
-def encode_take(take: Take) -> tuple[str, bytes]:
+def encode_take(take: RawTake) -> tuple[str, bytes]:
     """A file suffix and content: WAV, or Matroska with H.264 at the camera's own times and FLAC."""
     content = io.BytesIO()
     with av.open(content, "w", format="matroska" if take.pictures else "wav") as file:

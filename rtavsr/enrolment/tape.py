@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rtavsr.capture.signals import AudioChunk, VideoFrame
-from rtavsr.enrolment.take import Picture, Take
+from rtavsr.enrolment.take import Picture, RawTake
 
 HISTORY = 2.0  # s kept from before a take: its leading quiet, and a measure of the background
 # Seconds saved around the loud part: half a second of quiet, and room for the words to fade.
@@ -68,7 +68,7 @@ class Tape:
             return now - self._cued_at > PATIENCE
         return now - speech[1] > FINAL_PAUSE or now - self._cued_at > LONGEST
 
-    def cut(self) -> Take | None:
+    def cut(self) -> RawTake | None:
         """The speech since the cue, if there was any. The tape then runs free again."""
         speech = self._speech()
         self._cued_at = None
@@ -87,7 +87,7 @@ class Tape:
             for picture in self._pictures
             if 0 <= picture.time - origin < lengths.sum()
         ]
-        return Take(
+        return RawTake(
             samples=samples[:, samples.std(axis=0).argmax()].copy(),
             rate=rate,
             speech=(start - origin, end - origin),

@@ -9,9 +9,9 @@ from rtavsr.decoding.grammar import Grammar
 from rtavsr.events import Event
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Recognizer, Streams
+from rtavsr.training.calibration.replay import heard_text, replay, word_error_rate
+from rtavsr.training.corpus.takes import Take
 from rtavsr.training.progress import parallel_map
-from rtavsr.training.replay import heard_text, replay, word_error_rate
-from rtavsr.training.takes import Take
 
 
 @dataclass(frozen=True)

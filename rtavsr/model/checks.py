@@ -3,8 +3,8 @@
 import numpy as np
 
 from rtavsr.audio.front_end import VOICE_CEPSTRA, spliced_size
-from rtavsr.decoding.confidence import MEASURES, WORD_MEASURES
-from rtavsr.decoding.weights import REGRESSORS
+from rtavsr.decoding.judging.confidence import MEASURES, WORD_MEASURES
+from rtavsr.decoding.scoring.weights import REGRESSORS
 from rtavsr.model.buried import MAX_LAG, Buried
 from rtavsr.model.mixtures import NO_PARENT, Mixtures
 from rtavsr.model.model import Model, Stream

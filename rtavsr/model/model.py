@@ -8,10 +8,10 @@ import numpy as np
 
 from rtavsr.audio.front_end import ROW_SECONDS
 from rtavsr.model.buried import Buried
+from rtavsr.model.face import FaceModel
 from rtavsr.model.mixtures import Mixtures, side_by_side
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import Topology
-from rtavsr.vision.face_model import FaceModel
 
 AUDIO, VIDEO = 0, 1  # the order of the streams wherever there is one entry for each
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rtavsr.profiling.report import Report, final_delays, frame_times
-from rtavsr.profiling.run import Run
+from rtavsr.profiling.report import ProfileReport, final_delays, frame_times
+from rtavsr.profiling.run import ProfileRun
 
 _BLUE, _RED = "#0072B2", "#D55E00"
 _QUANTILES = {
@@ -18,7 +18,7 @@ _QUANTILES = {
 }
 
 
-def plot_profile(run: Run, report: Report, file_format: str) -> bytes:
+def plot_profile(run: ProfileRun, report: ProfileReport, file_format: str) -> bytes:
     figure = Figure(figsize=(11, 5.5), layout="constrained")
     panels = figure.subplot_mosaic([["stages", "load"], ["stages", "delay"]])
     _plot_stages(panels["stages"], report)
@@ -39,7 +39,7 @@ def plot_profile(run: Run, report: Report, file_format: str) -> bytes:
     return picture.getvalue()
 
 
-def _plot_stages(panel: Axes, report: Report) -> None:
+def _plot_stages(panel: Axes, report: ProfileReport) -> None:
     names, spreads = list(report.stages_ms), report.stages_ms.values()
     panel.hlines(names, [s.p50 for s in spreads], [s.max for s in spreads], color="#BBBBBB")
     for quantile, (colour, marker) in _QUANTILES.items():

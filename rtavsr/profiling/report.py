@@ -6,7 +6,7 @@ import numpy as np
 
 from rtavsr.daemon.budget import FRAME_MS, Budget
 from rtavsr.events import Final, Status
-from rtavsr.profiling.run import Run
+from rtavsr.profiling.run import ProfileRun
 from rtavsr.profiling.stages import STAGES
 
 OVERLOAD_CODES = ("budget_shed", "budget_missed", "overflow")
@@ -30,7 +30,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Report:
+class ProfileReport:
     budget: Budget
     input_seconds: float
     stages_ms: dict[str, Spread]  # of those that ran
@@ -46,7 +46,7 @@ class Report:
         return "lip features" in self.stages_ms
 
 
-def summarise(run: Run, budget: Budget) -> Report:
+def summarise(run: ProfileRun, budget: Budget) -> ProfileReport:
     own = {name: run.spans["own"][run.spans["stage"] == n] for n, name in enumerate(STAGES)}
     factor = float(run.spans["own"].sum()) / run.seconds
     # An engine that falls behind fills every second, and only the factor shows by how much.
@@ -63,7 +63,7 @@ def summarise(run: Run, budget: Budget) -> Report:
     missed += [status.message for status in overloads[:1]]
 
     sizes = [size for _, size in run.memory]
-    return Report(
+    return ProfileReport(
         budget=budget,
         input_seconds=run.seconds,
         stages_ms={name: Spread.of(times) for name, times in own.items() if len(times)},
@@ -76,13 +76,13 @@ def summarise(run: Run, budget: Budget) -> Report:
     )
 
 
-def frame_times(run: Run) -> np.ndarray:
+def frame_times(run: ProfileRun) -> np.ndarray:
     """Engine milliseconds a frame in each second of the run, as the governor would see them."""
     seconds = np.maximum(run.spans["begin"], 0).astype(int)
     return FRAME_MS * np.bincount(seconds, run.spans["own"])
 
 
-def final_delays(run: Run) -> np.ndarray:
+def final_delays(run: ProfileRun) -> np.ndarray:
     """[finals, 2]: when the last word ended, and the seconds from then until the final came."""
     rows = [(e.end, came - e.end) for came, e in run.events if isinstance(e, Final)]
     return np.reshape(rows, (-1, 2))

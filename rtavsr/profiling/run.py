@@ -23,7 +23,7 @@ REPEAT_GAP = 0.04  # s, so that two plays' frames never share a time
 
 
 @dataclass(frozen=True)
-class Run:
+class ProfileRun:
     """All times are the wall clock's, in seconds from the start of the source."""
 
     seconds: float  # of input
@@ -57,7 +57,7 @@ class _Log:
         if not self._memory or self._now() - self._memory[-1][0] >= MEMORY_INTERVAL:
             self._memory.append((self._now(), self._process.memory_info().rss / 1e6))
 
-    def close(self) -> Run:
+    def close(self) -> ProfileRun:
         if self._last <= self._first:
             raise RtavsrError("no input came in the time given; try more --seconds")
         cpu_seconds, spans = time.process_time() - self._cpu_at_first, self.timer.spans
@@ -65,10 +65,10 @@ class _Log:
         spans["begin"] -= origin
         spans["end"] -= origin
         events = self._events[: self._unforced]
-        return Run(self._last - self._first, cpu_seconds, spans, events, self._memory)
+        return ProfileRun(self._last - self._first, cpu_seconds, spans, events, self._memory)
 
 
-def play_recording(recognizer: Recognizer, path: Path, seconds: float) -> Run:
+def play_recording(recognizer: Recognizer, path: Path, seconds: float) -> ProfileRun:
     """Push each signal when a device would deliver it. The recording is repeated or cut short."""
     recognizer.reset()
     audio = recognizer.streams != "video"
@@ -91,7 +91,7 @@ def play_recording(recognizer: Recognizer, path: Path, seconds: float) -> Run:
     return log.close()
 
 
-def listen(session: LiveSession, seconds: float, on_event: Callable[[Event], None]) -> Run:
+def listen(session: LiveSession, seconds: float, on_event: Callable[[Event], None]) -> ProfileRun:
     """Run the session for so long, or until Ctrl-C."""
     log = _Log(session.now)
 

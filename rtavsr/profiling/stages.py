@@ -10,16 +10,16 @@ import numpy as np
 
 from rtavsr.audio.front_end import AudioFrontEnd
 from rtavsr.audio.samples import Resampler
-from rtavsr.audio.stream import AudioStream
 from rtavsr.decoding.decoder import Decoder
-from rtavsr.decoding.frame_scorer import FrameScorer
-from rtavsr.decoding.search import Search
+from rtavsr.decoding.scoring.audio_stream import AudioStream
+from rtavsr.decoding.scoring.frame_scorer import FrameScorer
+from rtavsr.decoding.scoring.lip_stream import LipStream
+from rtavsr.decoding.search.viterbi import Search
 from rtavsr.recognizer import Recognizer
 from rtavsr.vision import follower
 from rtavsr.vision.aam import FaceFitter
 from rtavsr.vision.features import LipFeatures
 from rtavsr.vision.search import FaceSearch
-from rtavsr.vision.stream import LipStream
 
 # Each stage's name, and the owner and names of the functions that it consists of.
 STAGES: dict[str, tuple[object, tuple[str, ...]]] = {

@@ -1,16 +1,16 @@
 """A report as plain text."""
 
-from rtavsr.profiling.report import Report
+from rtavsr.profiling.report import ProfileReport
 from rtavsr.profiling.start_up import StartUp
 
 
-def format_report(report: Report, start_up: StartUp) -> str:
+def format_report(report: ProfileReport, start_up: StartUp) -> str:
     return "\n".join(
         [*_stage_lines(report), "", *_figure_lines(report, start_up), *_verdict(report)]
     )
 
 
-def _stage_lines(report: Report) -> list[str]:
+def _stage_lines(report: ProfileReport) -> list[str]:
     total = sum(spread.total for spread in report.stages_ms.values())
     headings = "".join(
         f"{heading:>9}" for heading in ("calls", "p50", "p95", "p99", "max", "share")
@@ -22,7 +22,7 @@ def _stage_lines(report: Report) -> list[str]:
     return lines
 
 
-def _figure_lines(report: Report, start_up: StartUp) -> list[str]:
+def _figure_lines(report: ProfileReport, start_up: StartUp) -> list[str]:
     budget, delay, memory = report.budget, report.delay_ms, report.memory_mb
     face = "a face was tracked" if report.saw_a_face else "no face was tracked"
     steps = ", ".join(f"{name} {seconds:.2f}" for name, seconds in start_up.steps.items())
@@ -49,6 +49,6 @@ def _figure_lines(report: Report, start_up: StartUp) -> list[str]:
     return [f"{name:22}{text}" for name, text in figures.items()]
 
 
-def _verdict(report: Report) -> list[str]:
+def _verdict(report: ProfileReport) -> list[str]:
     held = "The budget is held." if report.delay_ms else "The budget's time a frame is held."
     return ["", *([f"The budget is missed: {way}." for way in report.missed] or [held])]

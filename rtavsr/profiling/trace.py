@@ -7,14 +7,14 @@ import numpy as np
 
 from rtavsr.events import event_to_dict
 from rtavsr.profiling.report import final_delays
-from rtavsr.profiling.run import Run
+from rtavsr.profiling.run import ProfileRun
 from rtavsr.profiling.stages import STAGES
 
 # Slices on one track must nest, so the waits for finals, which cut across stages, have their own.
 _ENGINE, _EVENTS = 1, 2
 
 
-def trace_json(run: Run, source: str) -> str:
+def trace_json(run: ProfileRun, source: str) -> str:
     names = list(STAGES)
     records = [
         _record("M", "process_name", 0, _ENGINE, args={"name": "rtavsr"}),

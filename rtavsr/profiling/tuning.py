@@ -7,15 +7,15 @@ from rtavsr.daemon.budget import Budget
 from rtavsr.daemon.governor import shedding_levels
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
-from rtavsr.profiling.report import Report, summarise
-from rtavsr.profiling.run import Run
+from rtavsr.profiling.report import ProfileReport, summarise
+from rtavsr.profiling.run import ProfileRun
 
 HEADROOM = 0.8  # of frame_ms; noise and a moving face cost more than a clean recording
 
 
 def most_accurate(
-    limits: Budget, video: bool, play: Callable[[Effort, str], Run]
-) -> tuple[Run, Report]:
+    limits: Budget, video: bool, play: Callable[[Effort, str], ProfileRun]
+) -> tuple[ProfileRun, ProfileReport]:
     """Give up work in the governor's order until a run fits. Failing that, return the last.
 
     `play` takes an effort and its description. The effort in `limits` is not used.

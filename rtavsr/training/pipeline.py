@@ -9,33 +9,33 @@ import numpy as np
 
 from rtavsr.decoding.grammar import Grammar, grammar_from_phrases
 from rtavsr.errors import RtavsrError
+from rtavsr.model.face import FaceModel
 from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import Topology
 from rtavsr.recognizer import Recognizer
-from rtavsr.training.acoustics import Acoustics
-from rtavsr.training.bootstrap import align_from_scratch, typical_voice
-from rtavsr.training.calibration import USUAL, calibrated, make_trials
-from rtavsr.training.clip import Clip
-from rtavsr.training.copies import (
+from rtavsr.training.augment.acoustics import Acoustics
+from rtavsr.training.augment.copies import (
+    Copier,
     Copy,
-    Studio,
     as_other_speech,
     share_out,
     stand_in_for_other_speech,
     talk_of,
 )
-from rtavsr.training.deltas import delta_projection, plain_copy
-from rtavsr.training.face_model import fit_face_model
-from rtavsr.training.learning import learn_streams, no_projection
-from rtavsr.training.lexicon import Lexicon, vocabulary
+from rtavsr.training.calibration.fitting import USUAL, calibrated, make_trials
+from rtavsr.training.calibration.replay import heard_text, replay, word_error_rate
+from rtavsr.training.calibration.trials import Trial
+from rtavsr.training.corpus.clip import Clip
+from rtavsr.training.corpus.lexicon import Lexicon, vocabulary
+from rtavsr.training.corpus.takes import Take, read_takes, with_lips
+from rtavsr.training.face.fitting import fit_face_model
+from rtavsr.training.hmm.bootstrap import align_from_scratch, typical_voice
+from rtavsr.training.hmm.learning import learn_streams, no_projection
+from rtavsr.training.network.deltas import delta_projection, plain_copy
+from rtavsr.training.network.projections import Design, learn_projection
 from rtavsr.training.progress import note, parallel_map
-from rtavsr.training.projections import Design, learn_projection
 from rtavsr.training.recipe import Recipe
-from rtavsr.training.replay import heard_text, replay, word_error_rate
-from rtavsr.training.takes import Take, read_takes, with_lips
-from rtavsr.training.trials import Trial
-from rtavsr.vision.face_model import FaceModel
 
 # Copies of each other kind of take, for each copy of a real one.
 SYNTHETIC_SHARE, OTHER_SPEECH_SHARE = 0.5, 0.18
@@ -57,7 +57,7 @@ class Sources:
 class Material:
     """The takes, aligned and sorted by their use."""
 
-    studio: Studio
+    copier: Copier
     face: FaceModel | None
     topology: Topology  # that the alignments refer to
     real: list[Take]
@@ -69,7 +69,7 @@ class Material:
     def copies(self, count: int, recipe: Recipe, rng: np.random.Generator) -> list[Copy]:
         """About `count` of the real takes, and the others in proportion."""
         if recipe.clean:
-            step, voice = recipe.frame_step, self.studio.typical_voice
+            step, voice = recipe.frame_step, self.copier.typical_voice
             return [plain_copy(take, step, voice) for take in (*self.real, *self.synthetic)]
         count = min(count, recipe.copies_a_take * len(self.real))
         takes = [
@@ -77,12 +77,12 @@ class Material:
             *share_out(self.synthetic, int(SYNTHETIC_SHARE * count)),
             *share_out(self.other_speech, int(OTHER_SPEECH_SHARE * count)),
         ]
-        return self.studio.copies(takes, rng)
+        return self.copier.copies(takes, rng)
 
     def trials(self, model: Model, recipe: Recipe, rng: np.random.Generator) -> list[Trial]:
         count = min(recipe.trials, recipe.copies_a_take * len(self.held_out))
         others = self.held_out_other_speech
-        trials = make_trials(model, self.studio, self.held_out, others, count, rng)
+        trials = make_trials(model, self.copier, self.held_out, others, count, rng)
         return trials if model.hears else [replace(t, streams="video") for t in trials if t.lips]
 
 
@@ -126,7 +126,7 @@ def prepare(sources: Sources, recipe: Recipe, rng: np.random.Generator) -> Mater
     synthetic = set(sources.synthetic)
     acoustics = Acoustics(sources.noises, [talk_of(take, recipe.frame_step) for take in other], rng)
     return Material(
-        studio=Studio(acoustics, recipe.frame_step, typical_voice(takes)),
+        copier=Copier(acoustics, recipe.frame_step, typical_voice(takes)),
         face=face,
         topology=topology,
         real=[t for t in takes if t.clip not in held_out and t.clip not in synthetic],
@@ -189,7 +189,7 @@ def learn_model(
     by_em, (audio, *video) = learned.by_em, learned.streams
     model = Model(
         frame_step=recipe.frame_step,
-        typical_voice=material.studio.typical_voice,
+        typical_voice=material.copier.typical_voice,
         audio=audio,
         video=video[0] if video else None,
         face=material.face if video else None,

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from rtavsr.model.model import AUDIO, VIDEO
 from rtavsr.training.buried.design import Burial
-from rtavsr.training.embedded import Components
-from rtavsr.training.gaussians import Priors
-from rtavsr.training.mmi import Mmi
-from rtavsr.training.projections import Design
+from rtavsr.training.hmm.embedded import Components
+from rtavsr.training.hmm.gaussians import Priors
+from rtavsr.training.hmm.mmi import Mmi
+from rtavsr.training.network.projections import Design
 
 VOICE = Design(
     stream=AUDIO,

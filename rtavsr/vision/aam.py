@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtavsr.model.face import TrackingModel
 from rtavsr.vision import kernels
-from rtavsr.vision.face_model import TrackingModel
 from rtavsr.vision.landmarks import NOSE_TIP, Pose, as_points, procrustes
 from rtavsr.vision.patch import Patch
 from rtavsr.vision.warp import PiecewiseAffineWarp

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from rtavsr.model.face import FaceModel, MouthModel
 from rtavsr.vision.aam import Fit
-from rtavsr.vision.face_model import FaceModel, MouthModel
 from rtavsr.vision.mouth import Mouth, measure_mouth
 from rtavsr.vision.patch import Patch
 from rtavsr.vision.warp import PiecewiseAffineWarp

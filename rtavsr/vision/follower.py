@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from rtavsr.model.face import FaceModel
 from rtavsr.vision.aam import FaceFitter, Fit, Start
 from rtavsr.vision.anchoring import AnchorSchedule
-from rtavsr.vision.face_model import FaceModel
 from rtavsr.vision.face_networks import Landmarks, Window, find_landmarks
 from rtavsr.vision.features import LipFeatures
 from rtavsr.vision.landmarks import Pose

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtavsr.vision.face_model import MouthModel
+from rtavsr.model.face import MouthModel
 from rtavsr.vision.features import prepare_mouth
 from rtavsr.vision.landmarks import LEFT_EYE, NOSE_TIP, OUTER_LIPS, RIGHT_EYE, procrustes
 from rtavsr.vision.mouth import Mouth, measure_mouth

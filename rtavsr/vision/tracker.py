@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from rtavsr.model.face import FaceModel
 from rtavsr.vision.aam import FaceFitter
-from rtavsr.vision.face_model import FaceModel
 from rtavsr.vision.face_networks import load_networks
 from rtavsr.vision.features import LipFeatures
 from rtavsr.vision.follower import FaceFollower

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtavsr.vision.face_model import Canvas
+from rtavsr.model.face import Canvas
 from rtavsr.vision.landmarks import as_points
 
 

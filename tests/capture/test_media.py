@@ -9,7 +9,7 @@ import pytest
 from rtavsr.capture.media import due_time, read_audio, read_media
 from rtavsr.capture.signals import AudioChunk, VideoFrame
 from rtavsr.errors import RtavsrError
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
 from tests.capture.ffmpeg import ffmpeg, set_display_matrix
 
 BEEP = "aevalsrc='0.5*sin(2*PI*500*t)*between(t,1,1.2)':s=16000:d=2"

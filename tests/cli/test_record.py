@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from rtavsr.capture.media import read_audio, read_media
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
 from tests.conftest import need
 from tests.virtual_devices import (
     PATIENCE,

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
 from tests.capture.ffmpeg import ffmpeg, set_display_matrix
 
 SENTENCE = "bin blue at f two now"

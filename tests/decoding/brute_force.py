@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rtavsr.decoding.graph import PAUSE_LOG_WEIGHT
+from rtavsr.decoding.search.graph import PAUSE_LOG_WEIGHT
 from rtavsr.model.topology import MOVES, SILENCE, joint_states
-from rtavsr.training.transitions import Tying, new_topology
+from rtavsr.training.hmm.transitions import Tying, new_topology
 
 
 def random_topology(rng, fusion="chmm", asynchrony=1, lengths=(2, 3, 2)):

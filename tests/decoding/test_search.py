@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rtavsr.decoding.grammar import parse_grammar
-from rtavsr.decoding.graph import search_graph
-from rtavsr.decoding.hypothesis import word_spans
-from rtavsr.decoding.search import Search
+from rtavsr.decoding.judging.hypothesis import word_spans
+from rtavsr.decoding.search.graph import search_graph
+from rtavsr.decoding.search.viterbi import Search
 from rtavsr.errors import RtavsrError
 from rtavsr.model.topology import OTHER_SPEECH
 from tests.decoding.brute_force import random_topology, scored, sentence_paths, state_scores

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtavsr.decoding.words import split_words
+from rtavsr.decoding.grammar.words import split_words
 
 
 @pytest.mark.parametrize(

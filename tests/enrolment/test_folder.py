@@ -4,7 +4,7 @@ import pytest
 from rtavsr.capture.media import read_audio, read_media
 from rtavsr.enrolment.folder import TakeFolder
 from rtavsr.errors import RtavsrError
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
 from tests.enrolment.takes import RATE, cut_take, sound
 
 

@@ -3,14 +3,14 @@ import pytest
 from click.testing import CliRunner
 
 from rtavsr.cli.experiment import command
-from rtavsr.decoding.search import Search
+from rtavsr.decoding.search.viterbi import Search
 from rtavsr.errors import RtavsrError
 from rtavsr.evaluation.experiments.cut_words import FOLDS, CutWords, Noise, span
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import mcnemar
 from rtavsr.evaluation.experiments.run import Run
-from rtavsr.training.embedded import Hmm
-from rtavsr.training.transitions import new_topology
+from rtavsr.training.hmm.embedded import Hmm
+from rtavsr.training.hmm.transitions import new_topology
 
 
 def tables(thesis, corpus, folder, *options):

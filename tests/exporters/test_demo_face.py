@@ -6,7 +6,7 @@ from exporters.demo_face import PAUSE, RATE, render_talking_face
 from rtavsr.cli.demo import CLIP
 from rtavsr.errors import RtavsrError
 from rtavsr.model.file import load_model
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.vision.landmarks import as_points
 from tests.vision.faces import images_of, track
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from rtavsr.decoding.scoring import log_likelihoods
+from rtavsr.decoding.scoring.likelihoods import log_likelihoods
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.projection import Projection, Projector
 

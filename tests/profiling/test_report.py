@@ -6,7 +6,7 @@ from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Final, Status
 from rtavsr.profiling.report import summarise
-from rtavsr.profiling.run import Run
+from rtavsr.profiling.run import ProfileRun
 from rtavsr.profiling.stages import SPAN, STAGES
 from rtavsr.profiling.tuning import most_accurate
 
@@ -17,7 +17,7 @@ def made_run(loads, delays=(), statuses=(), stage="lip features"):
     spans = np.array([(number, n, n + load, load) for n, load in enumerate(loads)], SPAN)
     events = [(1 + delay, Final(1.1, 0, 1, "go", 1, 1, ())) for delay in delays]
     events += [(1, Status(1, code, code)) for code in statuses]
-    return Run(len(loads), 1.0, spans, events, [(0, 200), (1, 230), (2, 210)])
+    return ProfileRun(len(loads), 1.0, spans, events, [(0, 200), (1, 230), (2, 210)])
 
 
 def test_the_figures_of_a_known_run():

@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from rtavsr.decoding.scoring import log_likelihoods
+from rtavsr.decoding.scoring.likelihoods import log_likelihoods
 from rtavsr.model.mixtures import NO_PARENT
 from rtavsr.training.buried.design import Burial
 from rtavsr.training.buried.learning import bury, in_context, new_contexts
-from rtavsr.training.embedded import Components, Trainer
-from rtavsr.training.expectation import Utterance
-from rtavsr.training.transitions import new_topology
+from rtavsr.training.hmm.embedded import Components, Trainer
+from rtavsr.training.hmm.expectation import Utterance
+from rtavsr.training.hmm.transitions import new_topology
 
 SIZE, FRAMES = 4, 40
 SIGNS = {"a": 1, "b": -1}

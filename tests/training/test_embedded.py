@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rtavsr.training.bootstrap import even_labels
-from rtavsr.training.embedded import Components, Trainer
-from rtavsr.training.expectation import Utterance
-from rtavsr.training.gaussians import Belief, Frames, Priors, fit_by_vb, seed_mixture
-from rtavsr.training.transitions import new_topology
+from rtavsr.training.hmm.bootstrap import even_labels
+from rtavsr.training.hmm.embedded import Components, Trainer
+from rtavsr.training.hmm.expectation import Utterance
+from rtavsr.training.hmm.gaussians import Belief, Priors, StateFrames, fit_by_vb, seed_mixture
+from rtavsr.training.hmm.transitions import new_topology
 
 WORDS = ["a", "b"]
 
@@ -66,7 +66,7 @@ def test_learns_the_states_and_prunes_what_it_does_not_need():
 def test_the_bound_of_one_gaussian_is_its_exact_evidence():
     rng = np.random.default_rng(1)
     x = rng.normal(2, 3, (20, 1)).astype(np.float32)
-    priors, frames = Priors(means=0.5, variances=4), Frames(x, np.ones(20))
+    priors, frames = Priors(means=0.5, variances=4), StateFrames(x, np.ones(20))
     belief = Belief(np.ones(1), np.full((1, 1), 1.0), np.full((1, 1), 2.0))
     fit = fit_by_vb(frames, seed_mixture(frames, 1, np.ones(1), rng), belief, priors, rounds=1)
     gaussian = stats.norm(fit.scoring.means[0], np.exp(fit.scoring.log_deviations[0]))

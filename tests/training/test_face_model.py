@@ -3,10 +3,10 @@ import dataclasses
 import numpy as np
 import pytest
 
-from rtavsr.training import lip_tracks
-from rtavsr.training.face_model import fit_face_model, personalise_face_model
-from rtavsr.training.lip_tracks import track_clip
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.face import lip_tracks
+from rtavsr.training.face.fitting import fit_face_model, personalise_face_model
+from rtavsr.training.face.lip_tracks import track_clip
 from tests.vision.faces import KNOWN, features_of, images_of, track
 
 

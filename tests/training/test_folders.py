@@ -1,7 +1,7 @@
 import pytest
 
 from rtavsr.errors import RtavsrError
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
 
 KALDI = {
     "audio/a 1.wav": "x",

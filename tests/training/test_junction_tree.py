@@ -9,8 +9,8 @@ from scipy import stats
 
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.topology import BOTH_MOVE, MOVES, SILENCE, STAY, joint_states, move_targets
-from rtavsr.training.expectation import Corpus, Utterance
-from rtavsr.training.transitions import Tying, new_topology
+from rtavsr.training.hmm.expectation import Corpus, Utterance
+from rtavsr.training.hmm.transitions import Tying, new_topology
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")  # pgmpy takes 0 / 0 for 0
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rtavsr.errors import RtavsrError
-from rtavsr.training.lexicon import SMALL_LEXICON, load_lexicon, vocabulary
+from rtavsr.training.corpus.lexicon import SMALL_LEXICON, load_lexicon, vocabulary
 
 CLEAN = {"a": ["EY"], "soon": ["S", "UW", "N"]}
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rtavsr.errors import RtavsrError
-from rtavsr.training.manifest import Clip, load_clips
+from rtavsr.training.corpus.manifest import Clip, load_clips
 
 
 @pytest.fixture

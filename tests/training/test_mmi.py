@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from rtavsr.decoding.scoring import log_likelihoods
-from rtavsr.training.embedded import Components, Trainer
-from rtavsr.training.expectation import Utterance
-from rtavsr.training.mmi import Mmi, refine
-from rtavsr.training.transitions import new_topology
+from rtavsr.decoding.scoring.likelihoods import log_likelihoods
+from rtavsr.training.hmm.embedded import Components, Trainer
+from rtavsr.training.hmm.expectation import Utterance
+from rtavsr.training.hmm.mmi import Mmi, refine
+from rtavsr.training.hmm.transitions import new_topology
 
 
 def spoken(word, rng):

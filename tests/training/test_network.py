@@ -3,14 +3,14 @@ import pytest
 from scipy.special import log_softmax, logsumexp
 
 from rtavsr.model.topology import OTHER_SPEECH
-from rtavsr.training.linear import discriminants
-from rtavsr.training.network import (
+from rtavsr.training.network.layers import (
     LABEL_SMOOTHING,
     Batch,
     Network,
     cross_entropy_error,
     random_layers,
 )
+from rtavsr.training.network.linear import discriminants
 
 
 def log_posteriors(layers, batch):

@@ -13,16 +13,16 @@ from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer
 from rtavsr.training.buried.design import Burial
 from rtavsr.training.buried.learning import in_context
-from rtavsr.training.deltas import plain_copy
-from rtavsr.training.embedded import Components
-from rtavsr.training.learning import observed
-from rtavsr.training.lexicon import load_lexicon
-from rtavsr.training.manifest import load_clips
-from rtavsr.training.mmi import Mmi
+from rtavsr.training.calibration.replay import heard_text, replay
+from rtavsr.training.corpus.lexicon import load_lexicon
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import read_takes
+from rtavsr.training.hmm.embedded import Components
+from rtavsr.training.hmm.learning import observed
+from rtavsr.training.hmm.mmi import Mmi
+from rtavsr.training.network.deltas import plain_copy
 from rtavsr.training.pipeline import Sources, learn_model, learn_projections, prepare, train
 from rtavsr.training.recipe import PRESETS
-from rtavsr.training.replay import heard_text, replay
-from rtavsr.training.takes import read_takes
 
 SMALL = replace(
     PRESETS["reikeras"], states=4, components=Components(1, 2, 2), vb_passes=1, held_out=0

@@ -1,7 +1,7 @@
 import pytest
 
-from rtavsr.training.face_model import fit_face_model
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.face.fitting import fit_face_model
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import functools
 import cv2
 import numpy as np
 
-from rtavsr.training.face_labels import video_frames
+from rtavsr.training.face.labels import video_frames
 from rtavsr.vision.face_networks import find_landmarks
 from rtavsr.vision.landmarks import OUTER_LIPS, mouth_width
 from rtavsr.vision.search import FaceSearch

@@ -47,14 +47,14 @@ class Clients:
         self._compiling = asyncio.Lock()
 
     @contextlib.contextmanager
-    def admit(self, source: str, paired: bool) -> Iterator["Stream"]:
+    def admit(self, source: str, paired: bool) -> Iterator["ClientStream"]:
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.quota.held())
             pairing = Pairing() if paired else None
             if pairing:
                 stack.enter_context(self._paired.held())
                 stack.enter_context(joined(self.feed.frame_queues, pairing.frames))
-            yield Stream(self, source, pairing)
+            yield ClientStream(self, source, pairing)
 
     async def compile(self, work: Callable[[], None]) -> None:
         """Compiling is Python and holds the GIL, so clients' grammars get a share of the time."""
@@ -67,7 +67,7 @@ class Clients:
             asyncio.get_running_loop().call_later(rest, self._compiling.release)
 
 
-class Stream:
+class ClientStream:
     """One client's audio. Its recogniser is built when it is first needed."""
 
     def __init__(self, clients: Clients, source: str, pairing: Pairing | None) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rtavsr.daemon.server import limits
 from rtavsr.decoding.grammar import Grammar, parse_grammar
-from rtavsr.decoding.words import split_words
+from rtavsr.decoding.grammar.words import split_words
 from rtavsr.errors import RtavsrError
 
 UNKNOWN = "[unk]"

@@ -6,7 +6,7 @@ from typing import Any
 
 from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.channel import Channel
-from rtavsr.daemon.server.clients import Engine, Stream
+from rtavsr.daemon.server.clients import ClientStream, Engine
 from rtavsr.daemon.server.pcm import PcmDecoder, PcmFormat
 from rtavsr.daemon.server.phrase_list import UNKNOWN, PhraseList, read_phrase_list
 from rtavsr.errors import RtavsrError
@@ -16,7 +16,7 @@ DEFAULT_RATE = 8000  # vosk-server's; its Asterisk and browser clients rely on i
 
 
 class VoskConversation:
-    def __init__(self, channel: Channel, stream: Stream, engine: Engine) -> None:
+    def __init__(self, channel: Channel, stream: ClientStream, engine: Engine) -> None:
         self._channel, self._stream, self._engine = channel, stream, engine
         self._decoder = PcmDecoder(PcmFormat(DEFAULT_RATE))
         self._phrases: PhraseList | None = None

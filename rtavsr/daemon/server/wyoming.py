@@ -14,7 +14,7 @@ from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.ping import Ping, Pong
 
 from rtavsr.daemon.server import limits
-from rtavsr.daemon.server.clients import Clients, Stream
+from rtavsr.daemon.server.clients import Clients, ClientStream
 from rtavsr.daemon.server.pcm import PcmDecoder, PcmFormat
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Final
@@ -48,7 +48,7 @@ class _Conversation:
         self._service, self._writer = service, writer
         self._reader = cast(asyncio.StreamReader, _BoundedReader(reader))
         self._utterance = contextlib.ExitStack()
-        self._stream: Stream | None = None
+        self._stream: ClientStream | None = None
         self._decoder: PcmDecoder | None = None
 
     async def run(self) -> None:

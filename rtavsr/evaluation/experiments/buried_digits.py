@@ -13,20 +13,20 @@ from rtavsr.evaluation.experiments.report import Report, p_values, percentages
 from rtavsr.evaluation.experiments.run import Run
 from rtavsr.model.mixtures import NO_PARENT, Mixtures
 from rtavsr.model.topology import FILLER_UNITS
-from rtavsr.training.bootstrap import even_labels, loud_rows
+from rtavsr.training.augment.copies import Copy
 from rtavsr.training.buried.design import Burial
 from rtavsr.training.buried.learning import in_context
-from rtavsr.training.cache import Arrays
-from rtavsr.training.copies import Copy
-from rtavsr.training.deltas import THESIS_CEPSTRA, VOICE_OFFSETS, cepstral_deltas
-from rtavsr.training.embedded import Components, Hmm
-from rtavsr.training.expectation import Utterance
-from rtavsr.training.learning import learn_buried, learn_hmm
-from rtavsr.training.manifest import load_clips
+from rtavsr.training.corpus.cache import Arrays
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import Take, read_takes
+from rtavsr.training.hmm.bootstrap import even_labels, loud_rows
+from rtavsr.training.hmm.embedded import Components, Hmm
+from rtavsr.training.hmm.expectation import Utterance
+from rtavsr.training.hmm.learning import learn_buried, learn_hmm
+from rtavsr.training.hmm.transitions import new_topology
+from rtavsr.training.network.deltas import THESIS_CEPSTRA, VOICE_OFFSETS, cepstral_deltas
 from rtavsr.training.progress import parallel_map
 from rtavsr.training.recipe import Recipe
-from rtavsr.training.takes import Take, read_takes
-from rtavsr.training.transitions import new_topology
 
 RECIPE = Recipe(learner="em", components=Components(word=5, silence=5, other_speech=1))
 BMM = Burial(past=7)  # 70 ms, and two links a feature, as in the thesis

@@ -17,17 +17,17 @@ from rtavsr.model.model import AUDIO, VIDEO
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.textfile import read_text
-from rtavsr.training.bootstrap import even_labels
-from rtavsr.training.copies import Copy
-from rtavsr.training.deltas import delta_projection
-from rtavsr.training.edits import Edit
-from rtavsr.training.embedded import Hmm
-from rtavsr.training.expectation import Alignment, Utterance
-from rtavsr.training.learning import learn_hmm, observed, one_stream
+from rtavsr.training.augment.copies import Copy
+from rtavsr.training.augment.edits import Edit
+from rtavsr.training.corpus.takes import Take, read_takes, with_lips
+from rtavsr.training.hmm.bootstrap import even_labels
+from rtavsr.training.hmm.embedded import Hmm
+from rtavsr.training.hmm.expectation import Alignment, Utterance
+from rtavsr.training.hmm.learning import learn_hmm, observed, one_stream
+from rtavsr.training.hmm.transitions import new_topology
+from rtavsr.training.network.deltas import delta_projection
 from rtavsr.training.progress import parallel_map
 from rtavsr.training.recipe import PRESETS, Recipe
-from rtavsr.training.takes import Take, read_takes, with_lips
-from rtavsr.training.transitions import new_topology
 
 FOLDS = 5
 SNRS = (-6, -2, 2, 6, 10, 14, 18)  # dB, over the word itself

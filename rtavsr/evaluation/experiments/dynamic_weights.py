@@ -10,7 +10,7 @@ import numpy as np
 
 from rtavsr.audio.mfcc import RATE
 from rtavsr.decoding.grammar import grammar_from_phrases
-from rtavsr.decoding.scoring import ratios
+from rtavsr.decoding.scoring.likelihoods import ratios
 from rtavsr.evaluation.experiments.cut_words import COUPLED, NO_VOICE, CutWords, Noise, span
 from rtavsr.evaluation.experiments.fusion import WEIGHT_GRID, best_setting
 from rtavsr.evaluation.experiments.isolated import Classifier
@@ -18,14 +18,14 @@ from rtavsr.evaluation.experiments.report import Report, p_values, percentages
 from rtavsr.model.model import AUDIO, VIDEO, Model, Stream
 from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.recognizer import Recognizer
-from rtavsr.training.cache import Arrays
-from rtavsr.training.calibration import USUAL
-from rtavsr.training.edits import Edit
-from rtavsr.training.embedded import Hmm
-from rtavsr.training.expectation import Utterance
-from rtavsr.training.replay import replay
-from rtavsr.training.trials import Trial
-from rtavsr.training.weight_fit import fit_stream_weights
+from rtavsr.training.augment.edits import Edit
+from rtavsr.training.calibration.fitting import USUAL
+from rtavsr.training.calibration.replay import replay
+from rtavsr.training.calibration.trials import Trial
+from rtavsr.training.calibration.weight_fit import fit_stream_weights
+from rtavsr.training.corpus.cache import Arrays
+from rtavsr.training.hmm.embedded import Hmm
+from rtavsr.training.hmm.expectation import Utterance
 
 TRIALS_A_TAKE = 4  # each in a noise drawn at random
 KINDS = {"steady": True, "on and off": False}

@@ -8,7 +8,7 @@ import numpy as np
 from rtavsr.evaluation.experiments.cut_words import COUPLED, CutWords, Noise
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import Report, p_values, percentages
-from rtavsr.training.cache import Arrays
+from rtavsr.training.corpus.cache import Arrays
 from rtavsr.training.progress import parallel_map
 
 AUDIO_WEIGHTS = np.linspace(0, 2, 11)

@@ -19,11 +19,11 @@ from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.recognizer import Streams
 from rtavsr.training.buried.design import Burial
-from rtavsr.training.cache import Arrays
-from rtavsr.training.calibration import words_right
-from rtavsr.training.embedded import Components
-from rtavsr.training.lexicon import load_lexicon
-from rtavsr.training.mmi import Mmi
+from rtavsr.training.calibration.fitting import words_right
+from rtavsr.training.corpus.cache import Arrays
+from rtavsr.training.corpus.lexicon import load_lexicon
+from rtavsr.training.hmm.embedded import Components
+from rtavsr.training.hmm.mmi import Mmi
 from rtavsr.training.pipeline import (
     Material,
     Sources,

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from rtavsr.decoding.grammar import grammar_from_phrases
-from rtavsr.decoding.graph import NO_WORD, search_graph
+from rtavsr.decoding.search.graph import NO_WORD, search_graph
 from rtavsr.jit import kernel
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
-from rtavsr.training.embedded import Hmm
-from rtavsr.training.expectation import Emissions, Utterance
+from rtavsr.training.hmm.embedded import Hmm
+from rtavsr.training.hmm.expectation import Emissions, Utterance
 
 
 def without(topology: Topology, unit: int) -> Topology:

@@ -14,13 +14,13 @@ import safetensors.numpy
 import rtavsr
 from rtavsr.errors import RtavsrError
 from rtavsr.files import write_atomically
-from rtavsr.training.cache import Arrays
-from rtavsr.training.clip import Clip
-from rtavsr.training.face_model import fit_face_model
-from rtavsr.training.manifest import load_clips
+from rtavsr.model.face import FaceModel
+from rtavsr.training.corpus.cache import Arrays
+from rtavsr.training.corpus.clip import Clip
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import Take, read_takes, with_lips
+from rtavsr.training.face.fitting import fit_face_model
 from rtavsr.training.progress import console, note
-from rtavsr.training.takes import Take, read_takes, with_lips
-from rtavsr.vision.face_model import FaceModel
 
 SMALL_TRAINING, SMALL_TEST = 50, 4  # GRID sentences
 

@@ -7,33 +7,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rtavsr.decoding.grammar import Grammar
-from rtavsr.decoding.weights import STRANGENESS_REGRESSOR
+from rtavsr.decoding.scoring.weights import STRANGENESS_REGRESSOR
 from rtavsr.errors import RtavsrError
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.model import VIDEO, Calibration, Model, Stream
 from rtavsr.model.topology import Topology
-from rtavsr.training.acoustics import Acoustics
 from rtavsr.training.adaptation.fine_tuning import Tuning, fine_tuned
 from rtavsr.training.adaptation.vocabulary import align_with_base, with_new_states
-from rtavsr.training.calibration import calibrated, make_trials
-from rtavsr.training.clip import Clip
-from rtavsr.training.copies import (
+from rtavsr.training.augment.acoustics import Acoustics
+from rtavsr.training.augment.copies import (
+    Copier,
     Copy,
-    Studio,
     as_other_speech,
     share_out,
     stand_in_for_other_speech,
     talk_of,
 )
-from rtavsr.training.embedded import Trainer
-from rtavsr.training.expectation import Utterance
-from rtavsr.training.face_model import personalise_face_model
-from rtavsr.training.gaussians import Priors
-from rtavsr.training.learning import observed
+from rtavsr.training.calibration.fitting import calibrated, make_trials
+from rtavsr.training.calibration.weight_fit import PULL
+from rtavsr.training.corpus.clip import Clip
+from rtavsr.training.corpus.takes import read_takes, with_lips
+from rtavsr.training.face.fitting import personalise_face_model
+from rtavsr.training.hmm.embedded import Trainer
+from rtavsr.training.hmm.expectation import Utterance
+from rtavsr.training.hmm.gaussians import Priors
+from rtavsr.training.hmm.learning import observed
 from rtavsr.training.pipeline import hold_out
 from rtavsr.training.progress import note, parallel_map
-from rtavsr.training.takes import read_takes, with_lips
-from rtavsr.training.weight_fit import PULL
 
 HELD_OUT = 0.15  # the share of takes
 COPIES_A_TAKE, MAX_COPIES = 30, 900
@@ -87,9 +87,9 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
     other = [stand_in_for_other_speech(take, rng) for take in takes for _ in range(3)]
     other = [as_other_speech(take, base.frame_step) for take in other]
     acoustics = Acoustics((), [talk_of(take, base.frame_step) for take in other], rng)
-    studio = Studio(acoustics, base.frame_step, base.typical_voice, DISGUISED)
+    copier = Copier(acoustics, base.frame_step, base.typical_voice, DISGUISED)
     count = min(COPIES_A_TAKE * len(takes), MAX_COPIES)
-    copies = studio.copies(share_out(takes, count), rng)
+    copies = copier.copies(share_out(takes, count), rng)
 
     checked = None
     if held := [take for take in takes if take.clip in held_out]:
@@ -98,7 +98,7 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
             base, topology, [c for c in copies if c.take.clip not in held_out], grammar, rng
         )
         count = min(TRIALS_A_TAKE * len(held), MAX_TRIALS)
-        trials = make_trials(checked, studio, held, other[::5][:12], count, rng)
+        trials = make_trials(checked, copier, held, other[::5][:12], count, rng)
         # The base was calibrated on far more takes than these, and keeps most of its say.
         checked = calibrated(checked, trials, PULL * max(BASE_TAKES / len(held), 1))
     note(f"Adapting to all {len(takes)} takes")

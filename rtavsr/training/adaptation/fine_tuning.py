@@ -8,9 +8,9 @@ import numpy as np
 from rtavsr.jit import kernel
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.projection import Projection
-from rtavsr.training.copies import Copy
-from rtavsr.training.network import Batch, Network, cross_entropy_error
-from rtavsr.training.projections import Examples, input_scale, without_scaling
+from rtavsr.training.augment.copies import Copy
+from rtavsr.training.network.layers import Batch, Network, cross_entropy_error
+from rtavsr.training.network.projections import Examples, input_scale, without_scaling
 
 SHARPNESS = 0.3  # of the states' scores, as Gaussians are too sure of themselves
 LIKELIHOOD_PULL = 0.03  # keeps the features where the mixtures have any mass

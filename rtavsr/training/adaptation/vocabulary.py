@@ -11,20 +11,20 @@ from rtavsr.audio.front_end import clip_rows
 from rtavsr.model.mixtures import Mixtures, join_mixtures
 from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
-from rtavsr.training.bootstrap import (
+from rtavsr.training.augment.copies import Copy
+from rtavsr.training.corpus.takes import Take
+from rtavsr.training.hmm.bootstrap import (
     FIRST_LENGTH,
     even_labels,
     keep_aligned,
     outer_pauses,
     word_length,
 )
-from rtavsr.training.copies import Copy
-from rtavsr.training.embedded import Trainer
-from rtavsr.training.expectation import Corpus, Utterance
-from rtavsr.training.gaussians import Priors
-from rtavsr.training.learning import observed, one_stream
-from rtavsr.training.takes import Take
-from rtavsr.training.transitions import new_topology
+from rtavsr.training.hmm.embedded import Trainer
+from rtavsr.training.hmm.expectation import Corpus, Utterance
+from rtavsr.training.hmm.gaussians import Priors
+from rtavsr.training.hmm.learning import observed, one_stream
+from rtavsr.training.hmm.transitions import new_topology
 
 Spans = list[tuple[int, int]]
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
-from rtavsr.decoding.observations import observe_clip
+from rtavsr.decoding.scoring.observations import observe_clip
 from rtavsr.model.buried import Context
 from rtavsr.model.mixtures import Links, Mixtures
 from rtavsr.model.model import AUDIO
 from rtavsr.training.buried.design import Burial
 from rtavsr.training.buried.selection import measure_information, select_parents
-from rtavsr.training.embedded import Hmm, Trainer
-from rtavsr.training.expectation import Corpus, Occupancy, Utterance
+from rtavsr.training.hmm.embedded import Hmm, Trainer
+from rtavsr.training.hmm.expectation import Corpus, Occupancy, Utterance
 
 SWITCH_UTTERANCES = 500  # that the switch is clustered on
 

@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtavsr.decoding.scoring import log_likelihoods
+from rtavsr.decoding.scoring.likelihoods import log_likelihoods
 from rtavsr.jit import kernel
 from rtavsr.model.mixtures import NO_PARENT, Mixtures
-from rtavsr.training.gaussians import TINY_COUNT, Fit, Frames, Statistics
+from rtavsr.training.hmm.gaussians import TINY_COUNT, MixtureFit, StateFrames, Statistics
 
 MIN_FRAMES = 3.0  # a component with fewer keeps its parameters
 RIDGE = 1e-3  # frames; keeps the slopes finite when parents repeat each other
 MIN_SHARE = 1e-5  # of a frame; less is not worth adding up
 
 
-def fit_linked(frames: Frames, mixture: Mixtures, variance_floor: np.ndarray, rounds: int) -> Fit:
+def fit_linked(
+    frames: StateFrames, mixture: Mixtures, variance_floor: np.ndarray, rounds: int
+) -> MixtureFit:
     for _ in range(rounds):
         links = mixture.links
         assert links
@@ -38,10 +40,10 @@ def fit_linked(frames: Frames, mixture: Mixtures, variance_floor: np.ndarray, ro
             Mixtures(mixture.first, *(array.astype(np.float32) for array in arrays)),
             links=replace(links, slopes=np.ascontiguousarray(slopes, np.float32)),
         )
-    return Fit(mixture, mixture)
+    return MixtureFit(mixture, mixture)
 
 
-def linked_statistics(frames: Frames, mixture: Mixtures) -> Statistics:
+def linked_statistics(frames: StateFrames, mixture: Mixtures) -> Statistics:
     """Of what the mixture's links leave unexplained."""
     assert mixture.links
     return _residuals(*_moments(frames, mixture), mixture.links.slopes.transpose(0, 2, 1))
@@ -56,7 +58,7 @@ def _residuals(
     return Statistics(counts, observed, (blend * means).sum(axis=2), squares)
 
 
-def _moments(frames: Frames, mixture: Mixtures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(frames: StateFrames, mixture: Mixtures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each component's count; and for each feature, the means and scatter of (parents, feature)."""
     links = mixture.links
     assert links

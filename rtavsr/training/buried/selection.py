@@ -11,7 +11,7 @@ import numpy as np
 from rtavsr.model.mixtures import NO_PARENT
 from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.training.buried.design import Burial
-from rtavsr.training.expectation import Occupancy
+from rtavsr.training.hmm.expectation import Occupancy
 
 MIN_FRAMES = 20.0  # a state with fewer gets no links
 

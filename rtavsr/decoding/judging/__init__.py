@@ -1,0 +1,1 @@
+"""Endpointing, confidence, reasons, who is talking, and the camera's lag."""

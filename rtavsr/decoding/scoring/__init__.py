@@ -1,0 +1,1 @@
+"""Networks, mixtures and stream weights: from signals to a score for each state."""

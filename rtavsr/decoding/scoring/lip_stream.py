@@ -1,0 +1,73 @@
+"""The video's side of a recogniser, from pictures to features in the decoder's rings."""
+
+import math
+
+import numpy as np
+
+from rtavsr.capture.rate_limit import RateLimit
+from rtavsr.decoding.scoring.frames import CUE_COUNT, Frames
+from rtavsr.decoding.scoring.lip_history import LipHistory
+from rtavsr.effort import Effort
+from rtavsr.errors import RtavsrError
+from rtavsr.model.model import VIDEO, Model
+from rtavsr.model.projection import Projector
+from rtavsr.vision import tracker
+from rtavsr.vision.tracker import LipFrame, LipTracker
+
+LOST_SECONDS = 0.5  # without a face, after which nothing waits for one
+SETTLE_SECONDS = 0.5  # that a loss must last before it is reported
+CHANGES = {
+    "tracking": ("face_found", "reading lips"),
+    "no_face": ("face_lost", "no face in view"),
+    "dark": ("picture_dark", "the picture is dark or covered"),
+    "frozen": ("picture_frozen", "the picture is frozen"),
+}
+
+
+class LipStream:
+    def __init__(self, model: Model) -> None:
+        assert model.video and model.face
+        self._face = model.face
+        self.tracker = LipTracker(model.face)
+        self._history = LipHistory(model.face.feature_size, model.video.projection.offsets)
+        self._projector = Projector(model.video.projection)
+        self.state = self._reported = "off"
+        self.looked = self._changed = -math.inf  # when a picture was last examined; a state entered
+        self._rate_limit = RateLimit()
+
+    @property
+    def newest(self) -> float:
+        """When a face was last seen."""
+        return self._history.newest
+
+    def track(self, image: np.ndarray, time: float, effort: Effort) -> tuple[str, str] | None:
+        """Return the code and message of a change that is worth reporting."""
+        if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
+            raise RtavsrError(f"video must be uint8 [height, width, 3], not {image.shape}")
+        if not (effort.video_rate and self._rate_limit.admits(time, effort.video_rate)):
+            return None
+        self.looked = time
+        if lips := self.tracker.track(image, time, effort.aam_iterations):
+            self.add(lips)
+        if self.tracker.state != self.state:
+            self.state, self._changed = self.tracker.state, time
+        if self.state == self._reported or (not lips and time - self._changed < SETTLE_SECONDS):
+            return None
+        self._reported = self.state
+        return CHANGES[self.state]
+
+    def add(self, lips: LipFrame) -> None:
+        self._history.add(lips.time, lips.features, (lips.quality, lips.strangeness, lips.opening))
+
+    def is_coming(self, time: float) -> bool:
+        """Whether the features at `time` need frames that are still to be expected."""
+        return time - LOST_SECONDS < self._history.newest < time + self._history.reach
+
+    def write(self, time: float, frames: Frames, row: int) -> None:
+        if self._history.read(time, frames.cues[row]):
+            self._projector.apply(self._history.spliced, frames.features[VIDEO][row])
+
+    def warm_up(self) -> None:
+        tracker.warm_up(self._face)
+        self._history.add(0.0, np.zeros(self._face.feature_size, np.float32), (1.0, 1.0, 0.0))
+        self._history.read(0.0, np.zeros(CUE_COUNT, np.float32))

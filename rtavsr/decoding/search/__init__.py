@@ -1,0 +1,1 @@
+"""The graph of states, and Viterbi search over it."""

@@ -1,0 +1,1 @@
+"""Noisy and disguised copies of recordings."""

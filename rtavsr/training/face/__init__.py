@@ -1,0 +1,1 @@
+"""Learning the face model, and tracking whole clips with it."""

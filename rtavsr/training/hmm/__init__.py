@@ -1,0 +1,1 @@
+"""Alignment, and learning mixtures and transitions."""

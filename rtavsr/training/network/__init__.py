@@ -1,0 +1,1 @@
+"""Learning the networks that give each stream its features."""
