@@ -1,4 +1,4 @@
-"""Hatch's build hook: it adds the face networks, which the repository does not hold."""
+"""Hatch's build hook: it adds the face networks and the dictionary, which are others' work."""
 
 import sys
 from pathlib import Path
@@ -6,14 +6,16 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_NETWORKS = "rtavsr/vision/networks"
 
-
-class FaceNetworksHook(BuildHookInterface):
+class BorrowedDataHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         sys.path.insert(0, self.root)  # hatch loads this file by its path
-        from exporters.face_networks import FILES, provide_networks
+        from exporters import cmu_dictionary, face_networks
 
-        # Into the source tree, where an editable install reads them.
-        provide_networks(Path(self.root, _NETWORKS))
-        build_data["artifacts"] += [f"/{_NETWORKS}/{name}" for name in FILES]
+        for folder, provide, names in (
+            ("rtavsr/vision/networks", face_networks.provide_networks, face_networks.FILES),
+            ("rtavsr/data/dictionary", cmu_dictionary.provide_dictionary, cmu_dictionary.FILES),
+        ):
+            # Into the source tree, where an editable install reads them.
+            provide(Path(self.root, folder))
+            build_data["artifacts"] += [f"/{folder}/{name}" for name in names]

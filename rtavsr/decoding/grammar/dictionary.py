@@ -1,0 +1,54 @@
+"""CMUdict's pronunciations, found by bisection in the sorted file that the build made."""
+
+import mmap
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from rtavsr.errors import RtavsrError
+
+Phones = tuple[str, ...]
+
+# AX is CMUdict's AH0, the first sound of "about". AH is the vowel of "cup".
+VOWELS = frozenset("AA AE AH AO AW AX AY EH ER EY IH IY OW OY UH UW".split())  # noqa: SIM905
+_CONSONANTS = "B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH"
+PHONES: Phones = tuple(sorted((*VOWELS, *_CONSONANTS.split())))
+
+_FILE = Path(__file__).parents[2] / "data" / "dictionary" / "cmudict.txt"
+
+
+def look_up(word: str) -> tuple[Phones, ...]:
+    """Exactly the dictionary's pronunciations of a case-folded word, in its order, or none."""
+    lines = _lines()
+
+    def entry_at(offset: int) -> bytes:
+        return lines[lines.rfind(b"\n", 0, offset) + 1 : lines.find(b"\n", offset)]
+
+    # A tab sorts before every letter, so whole lines sort as their words do.
+    start = word.encode(errors="replace") + b"\t"
+    offset = bisect_left(range(len(lines) - 1), start, key=entry_at)
+    found, pronunciations = _parse(entry_at(offset))
+    return pronunciations if found == word else ()
+
+
+def all_entries() -> Iterator[tuple[str, tuple[Phones, ...]]]:
+    return map(_parse, _lines()[:].splitlines())
+
+
+def without_stress(phones: Iterable[str]) -> Phones:
+    return tuple("AX" if phone == "AH0" else phone.rstrip("012") for phone in phones)
+
+
+def _parse(entry: bytes) -> tuple[str, tuple[Phones, ...]]:
+    word, *ways = entry.decode().split("\t")
+    return word, tuple(dict.fromkeys(without_stress(way.split()) for way in ways))
+
+
+@cache
+def _lines() -> mmap.mmap:
+    try:
+        with _FILE.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except (OSError, ValueError) as error:
+        raise RtavsrError(f"{_FILE}: cannot read the dictionary; install rtavsr again") from error
