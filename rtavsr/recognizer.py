@@ -9,7 +9,7 @@ import numpy as np
 
 from rtavsr.audio.mfcc import RATE
 from rtavsr.audio.samples import to_mono
-from rtavsr.capture.signals import AudioChunk, Signal
+from rtavsr.capture.signals import AudioChunk, Signal, VideoFrame
 from rtavsr.decoding.decoder import Decoder
 from rtavsr.decoding.grammar import Grammar, load_grammar, parse_grammar
 from rtavsr.decoding.scoring.audio_stream import AudioStream
@@ -17,6 +17,7 @@ from rtavsr.decoding.scoring.lip_stream import LipStream
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Event, Status
+from rtavsr.input_checks import Samples, checked_image, checked_rate, checked_samples, checked_time
 from rtavsr.jit import announcing_compilation
 from rtavsr.model.file import load_model
 from rtavsr.model.model import AUDIO, VIDEO, Model
@@ -91,15 +92,20 @@ class Recognizer:
     def push(self, signal: Signal) -> list[Event]:
         if isinstance(signal, AudioChunk):
             return self.push_audio(signal.samples, signal.rate, signal.time)
+        if not isinstance(signal, VideoFrame):
+            raise RtavsrError(
+                f"push takes an AudioChunk or VideoFrame, not {type(signal).__name__}"
+            )
         return self.push_video(signal.image, signal.time)
 
-    def push_audio(self, samples: np.ndarray, rate: int, time: float | None = None) -> list[Event]:
+    def push_audio(self, samples: Samples, rate: int, time: float | None = None) -> list[Event]:
         """Take [n] or [n, channels] samples, float or integer PCM, in chunks of any size.
 
-        `time` is that of the first sample; None follows on from the last chunk.
+        Bytes are mono 16-bit PCM. `time` is the first sample's; None follows on from the last.
         """
+        samples, rate = checked_samples(samples), checked_rate(rate)
         events: list[Event] = []
-        start = self._audio_end if time is None else time
+        start = self._audio_end if time is None else checked_time(time)
         if self.streams == "video":
             return events
         if (
@@ -122,6 +128,7 @@ class Recognizer:
 
     def push_video(self, image: np.ndarray, time: float) -> list[Event]:
         """Take an upright [height, width, 3] uint8 BGR frame, of any size and at any rate."""
+        image, time = checked_image(image), checked_time(time)
         if self.lips is None:
             return []
         change = self.lips.track(image, time, self.effort)
