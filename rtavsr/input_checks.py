@@ -1,8 +1,7 @@
 """What a program pushes into a recogniser, checked before any of it changes the state."""
 
 import reprlib
-from numbers import Real
-from typing import cast
+from fractions import Fraction
 
 import numpy as np
 
@@ -61,9 +60,9 @@ def _pcm(data: memoryview) -> np.ndarray:
 def _number(value: object, least: float, most: float, name: str, unit: str) -> float:
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < np.inf:
-        raise RtavsrError(f"{name} must be a finite number of {unit}, not {_described(value)}")
-    if not least <= cast(float, value) <= most:
+    if isinstance(value, bool) or not isinstance(value, int | float | Fraction):
+        raise RtavsrError(f"{name} must be a number of {unit}, not {_described(value)}")
+    if not least <= value <= most:  # NaN too
         raise RtavsrError(f"{name} of {_described(value)} {unit} is outside {least:g} to {most:g}")
     return float(value)
 
@@ -71,6 +70,6 @@ def _number(value: object, least: float, most: float, name: str, unit: str) -> f
 def _described(value: object) -> str:
     if isinstance(value, np.ndarray):
         return f"{value.dtype} {list(value.shape)}"
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int | float | Fraction):
         return reprlib.repr(value)
     return f"a {type(value).__name__}"
