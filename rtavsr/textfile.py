@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from rtavsr.errors import RtavsrError
+from rtavsr.files import check_input
 
 
 def read_text(path: Path, max_bytes: int) -> str:
     """The file's text, with every kind of line ending as a newline."""
+    check_input(path)
     try:
         if path.stat().st_size > max_bytes:
             raise RtavsrError(f"{path}: larger than the limit of {max_bytes / 1e6:g} MB")

@@ -42,8 +42,6 @@ CHECKS: dict[str, tuple[Condition, Streams]] = {
 def command(manifest: Path, output: Path, model: Path, grammar: str | None, seed: int) -> None:
     """Make a personal model from about 30 takes, adding any words that the base lacks."""
     base, clips = load_model(model), load_clips([manifest])
-    if output.exists() and output.samefile(model):
-        raise RtavsrError(f"{output} is the base model; choose another name, so that it is kept")
     commands = load_grammar(grammar) if grammar else _default_grammar(base, clips)
     enrolment = adapt(base, clips, commands, seed)
     export_model(enrolment.model, output, "f16")

@@ -9,7 +9,13 @@ from rich.console import Console
 from rich.table import Table
 
 from rtavsr.capture.media import read_audio
-from rtavsr.cli.options import grammar_option, json_option, model_option, threshold_option, writable
+from rtavsr.cli.options import (
+    grammar_option,
+    json_option,
+    model_option,
+    output_file_option,
+    threshold_option,
+)
 from rtavsr.evaluation.noise_sweep import Condition, Score, score
 from rtavsr.evaluation.plots import plot_wer_against_snr
 from rtavsr.recognizer import Recognizer, Streams
@@ -43,13 +49,7 @@ from rtavsr.training.progress import steps
     show_default=True,
     help="dB. Repeatable.",
 )
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=writable,
-    metavar="FILE.png",
-    help="Draw WER against SNR.",
-)
+@output_file_option("--plot", metavar="FILE.png", help="Draw WER against SNR.")
 @json_option
 def command(
     manifests: tuple[Path, ...],

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from rtavsr.cli.options import seed_option, writable
+from rtavsr.cli.options import seed_option
 from rtavsr.errors import RtavsrError
 from rtavsr.evaluation.experiments.catalogue import THESES
 from rtavsr.evaluation.experiments.run import Run
-from rtavsr.files import write_atomically
+from rtavsr.files import check_writable, write_atomically
 
 
 @click.command()
@@ -19,7 +19,6 @@ from rtavsr.files import write_atomically
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
     required=True,
-    callback=writable,
     metavar="FOLDER",
     help="For the tables and plots. A run resumes from the steps that it finds there.",
 )
@@ -33,6 +32,7 @@ def command(
 
     CORPUS is a folder with grid/train.tsv and, for bilmes, grid/dev.tsv, digits/all.tsv and noise/.
     """
+    check_writable(output / f"{thesis}.md" if output.exists() else output)
     experiments = THESES[thesis](Run(corpus, output, seed, small))
     for name in only:
         if name not in experiments:
@@ -40,6 +40,6 @@ def command(
     for name in only or experiments:
         report = experiments[name]()
         stem = f"{thesis}-{name}{'-small' * small}"
-        write_atomically(output / f"{stem}.md", report.markdown().encode())
-        write_atomically(output / f"{stem}.png", report.png())
+        write_atomically(output / f"{stem}.md", report.markdown().encode(), private=False)
+        write_atomically(output / f"{stem}.png", report.png(), private=False)
         click.echo(report.markdown())

@@ -6,7 +6,6 @@ import click
 
 from exporters.rtav import PRECISIONS, export_model
 from rtavsr.cli.options import output_option
-from rtavsr.errors import RtavsrError
 from rtavsr.model.file import read_model
 
 
@@ -23,8 +22,6 @@ from rtavsr.model.file import read_model
 def command(checkpoint: Path, output: Path, precision: str) -> None:
     """Prune a checkpoint, and write it as one flat model file."""
     _, model = read_model(checkpoint)
-    if output.exists() and output.samefile(checkpoint):
-        raise RtavsrError(f"{output} is the input; exporting over it would lose what is pruned")
     export_model(model, output, precision)
     size = output.stat().st_size / 1e6
     kept = f"{model.pruned().component_count} of {model.component_count} Gaussians"

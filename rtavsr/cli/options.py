@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
-import os
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+
+from rtavsr.errors import RtavsrError
+from rtavsr.files import check_distinct, check_writable, declared_output
 
 model_option = click.option(
     "--model",
@@ -38,21 +41,39 @@ seed_option = click.option(
 )
 
 
-def writable(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    """Check an output's folder now, not after minutes of work."""
-    if path and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise click.BadParameter(f"cannot write in the folder {path.parent}")
-    return path
+def output_file_option(*names: str, **settings: Any) -> Callable[..., Any]:
+    """A file that the command writes. It must be writable, and none of the command's inputs."""
+    kind = click.Path(dir_okay=False, readable=False, path_type=Path)
+    name = names[-1].removeprefix("--").replace("-", "_")
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def guarded(**arguments: Any) -> None:
+            if (output := arguments[name]) is None:
+                return command(**arguments)
+            _check_output(output, [value for key, value in arguments.items() if key != name])
+            with declared_output(output):
+                return command(**arguments)
+
+        return click.option(*names, type=kind, **settings)(guarded)
+
+    return decorate
 
 
 def output_option(metavar: str) -> Callable[..., Any]:
-    kind = click.Path(dir_okay=False, path_type=Path)
-    return click.option(
-        "-o",
-        "--output",
-        required=True,
-        type=kind,
-        metavar=metavar,
-        callback=writable,
-        help="The file to write.",
+    return output_file_option(
+        "-o", "--output", required=True, metavar=metavar, help="The file to write."
     )
+
+
+def _check_output(output: Path, arguments: list[object]) -> None:
+    """Files that the arguments only lead to, such as recordings, are checked as they are found."""
+    try:
+        check_writable(output)
+        for argument in arguments:
+            for value in argument if isinstance(argument, tuple) else [argument]:
+                # A string may be a name or a file, as for --noise and --camera.
+                if isinstance(value, Path) or (isinstance(value, str) and output.exists()):
+                    check_distinct(output, Path(value))
+    except RtavsrError as error:
+        raise click.UsageError(str(error)) from error

@@ -4,7 +4,7 @@ import json
 import platform
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,7 +12,7 @@ from rtavsr.cli import live_options, options
 from rtavsr.cli.printing import EventPrinter
 from rtavsr.effort import Effort
 from rtavsr.events import Event, Final, Partial
-from rtavsr.files import write_atomically
+from rtavsr.files import check_input, write_atomically
 
 if TYPE_CHECKING:
     from rtavsr.profiling.report import ProfileReport
@@ -22,11 +22,6 @@ if TYPE_CHECKING:
 MISSED = 3  # the exit status; 1 and 2 are errors
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 MAX_SECONDS = 3600  # every call is kept, at about 60 MB an hour
-
-
-def _output_option(name: str, metavar: str, purpose: str) -> Any:
-    kind = click.Path(dir_okay=False, path_type=Path)
-    return click.option(name, type=kind, metavar=metavar, callback=options.writable, help=purpose)
 
 
 @click.command("profile")
@@ -47,12 +42,16 @@ def _output_option(name: str, metavar: str, purpose: str) -> Any:
 @live_options.camera_option
 @live_options.no_camera_option
 @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
-@_output_option("--plot", "FILE.png", "Draw the report, as PNG, SVG or PDF.")
-@_output_option("--trace", "FILE.json", "Write a trace that Perfetto opens.")
-@_output_option(
+@options.output_file_option(
+    "--plot", metavar="FILE.png", help="Draw the report, as PNG, SVG or PDF."
+)
+@options.output_file_option(
+    "--trace", metavar="FILE.json", help="Write a trace that Perfetto opens."
+)
+@options.output_file_option(
     "--write-profile",
-    "FILE.toml",
-    "Find and write the most accurate budget that keeps to the times of --profile here.",
+    metavar="FILE.toml",
+    help="Find and write the most accurate budget that keeps to the times of --profile here.",
 )
 def command(
     file: Path | None,
@@ -78,6 +77,7 @@ def command(
     from rtavsr.cli.demo import CLIP
     from rtavsr.daemon.budget import load_budget
     from rtavsr.daemon.live import LiveSession
+    from rtavsr.model.file import BUNDLED_MODEL
     from rtavsr.profiling.report import summarise
     from rtavsr.profiling.run import listen, play_recording
     from rtavsr.profiling.start_up import measure_start_up
@@ -93,7 +93,8 @@ def command(
         raise click.UsageError("--streams video goes with neither --no-camera nor --write-profile")
     if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
         raise click.UsageError(f"--plot must end in one of {', '.join(PLOT_SUFFIXES)}")
-    _check_distinct([file, model], [plot, trace, write_profile])
+    for built_in in (CLIP, BUNDLED_MODEL):
+        check_input(built_in)
 
     budget, printer = load_budget(profile), EventPrinter(as_json=False)
     if streams == "video" and not budget.effort.video_rate:
@@ -146,24 +147,17 @@ def command(
         click.get_current_context().exit(MISSED)
 
 
-def _check_distinct(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    named = [path.resolve() for path in inputs + outputs if path]
-    for path in outputs:
-        if path and named.count(path.resolve()) > 1:
-            raise click.UsageError(f"{path} is named twice, and would be overwritten")
-
-
 def _write_views(
     run: "ProfileRun", report: "ProfileReport", source: str, plot: Path | None, trace: Path | None
 ) -> None:
     if trace:
         from rtavsr.profiling.trace import trace_json
 
-        write_atomically(trace, trace_json(run, source).encode())
+        write_atomically(trace, trace_json(run, source).encode(), private=False)
     if plot:
         from rtavsr.profiling.plot import plot_profile
 
-        write_atomically(plot, plot_profile(run, report, plot.suffix[1:].lower()))
+        write_atomically(plot, plot_profile(run, report, plot.suffix[1:].lower()), private=False)
 
 
 def _write_budget(report: "ProfileReport", path: Path) -> str:

@@ -73,7 +73,7 @@ def save_budget(budget: Budget, path: Path, comment: str = "") -> None:
     """Write a file that `load_budget` reads back, with `comment` at its top."""
     table = {"frame_ms": budget.frame_ms, "delay_ms": budget.delay_ms, **asdict(budget.effort)}
     header = "".join(f"# {line}\n" for line in comment.splitlines())
-    write_atomically(path, (header + tomli_w.dumps(table)).encode())
+    write_atomically(path, (header + tomli_w.dumps(table)).encode(), private=False)
 
 
 def _checked(path: Path, key: str, value: object) -> Any:

@@ -10,7 +10,7 @@ from rtavsr.decoding.grammar.words import split_words
 from rtavsr.enrolment.prompts import Sentence
 from rtavsr.enrolment.take import RawTake, encode_take
 from rtavsr.errors import RtavsrError
-from rtavsr.files import write_atomically
+from rtavsr.files import open_private, write_atomically
 from rtavsr.textfile import read_text
 
 COLUMNS = ["path", "speaker", "text"]
@@ -59,7 +59,7 @@ class TakeFolder:
         stems = (f"take{number:04}" for number in itertools.count(1))
         path = self.path / (next(stem for stem in stems if stem not in taken) + suffix)
         try:
-            with path.open("xb") as file:
+            with open(path, "xb", opener=open_private) as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())  # before the manifest names it

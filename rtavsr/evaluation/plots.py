@@ -1,11 +1,13 @@
 """Plots of measurements."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from rtavsr.evaluation.noise_sweep import Score
+from rtavsr.files import write_atomically
 
 STYLES = {
     "audio": ("voice alone", "#0072B2", "o"),
@@ -41,4 +43,6 @@ def plot_wer_against_snr(scores: Sequence[Score], path: Path) -> None:
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
     )
-    figure.savefig(path, dpi=110, metadata={"Software": None})
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=110, metadata={"Software": None})
+    write_atomically(path, picture.getvalue(), private=False)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rtavsr.decoding.grammar.words import split_words
 from rtavsr.errors import RtavsrError
+from rtavsr.files import check_input
 
 UNKNOWN_SPEAKER = "unknown"
 MAX_LISTING_BYTES = 200_000_000
@@ -50,6 +51,7 @@ def find_recording(written: str, folders: Sequence[Path], origin: str) -> Path:
 
 
 def usable_recording(path: Path, origin: str) -> Path:
+    check_input(path)
     if not os.access(path, os.R_OK):
         raise RtavsrError(f"{origin}: cannot read {path}")
     if not path.stat().st_size:
