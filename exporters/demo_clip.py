@@ -49,7 +49,7 @@ def write_clip(path: Path, frames: Iterable[np.ndarray], samples: np.ndarray) ->
     with av.open(str(path), "w") as container:
         container.metadata["comment"] = "Synthetic: a text-to-speech voice and an averaged face"
         video = container.add_stream("libx264", RATE, {"crf": "18", "preset": "veryslow"})
-        video.width, video.height = WIDTH, HEIGHT
+        video.codec_context.width, video.codec_context.height = WIDTH, HEIGHT
         audio = container.add_stream("aac", _SAMPLE_RATE, layout="mono", bit_rate=48000)
         count = 0
         for image in frames:

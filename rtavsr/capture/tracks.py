@@ -16,6 +16,11 @@ from rtavsr.errors import RtavsrError
 _NOT_RECORDINGS = {"tty", "bin", "xbin", "adf", "idf", "image2", "png_pipe", "jpeg_pipe"}
 _RESTART_SECONDS = 1.0  # stamps that fall back by more have started again, as in joined files
 
+# Before version 19, PyAV refuses a file with a tag that is not UTF-8, unless told otherwise.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+
 
 @dataclass(frozen=True)
 class Track:
@@ -87,7 +92,7 @@ def _open(path: Path | str) -> av.container.InputContainer:
         if not status.st_size:
             raise RtavsrError(f"{path}: the file is empty")
         # "file:" keeps a colon in the name from being read as a protocol.
-        container = av.open(f"file:{path}", metadata_errors="replace")
+        container = av.open(f"file:{path}", **_ANY_TAGS)
     except OSError as error:
         raise RtavsrError(f"{path}: cannot read: {error.strerror}") from error
     except av.FFmpegError as error:

@@ -57,13 +57,14 @@ def _video_packets(file: av.container.OutputContainer, pictures: list[Picture]) 
     # Without B-frames, no time stamp has to be shifted to keep decoding times positive.
     options = {"crf": "18", "preset": "veryfast", "bf": "0"}
     video = file.add_stream("libx264", rate=rate, options=options)
-    video.codec_context.time_base = MILLISECOND
+    codec = video.codec_context
+    codec.time_base = MILLISECOND
     packets, last = [], -1
     for picture in pictures:
         image = cv2.imdecode(picture.jpeg, cv2.IMREAD_COLOR)
         assert image is not None
         if last < 0:
-            video.height, video.width = (side - side % 2 for side in image.shape[:2])
+            codec.height, codec.width = (side - side % 2 for side in image.shape[:2])
         frame = av.VideoFrame.from_ndarray(image.astype(np.uint8, copy=False), format="bgr24")
         last = max(last + 1, round(picture.time / MILLISECOND))
         frame.pts, frame.time_base = last, MILLISECOND

@@ -271,3 +271,9 @@ def test_grid_as_distributed(corpus):
         times = [frame.time for frame in frames(original.path)]
         assert len(times) >= 74 and times == pytest.approx(np.arange(len(times)) / 25)
         assert len(read_audio(original.path)) / 16000 == pytest.approx(2.98, abs=0.01)
+
+
+def test_tags_that_are_not_utf8_do_not_matter(clip, tmp_path):
+    path = ffmpeg("-c copy -metadata title=cafX -metadata:s title=cafX", tmp_path / "a.mkv", clip)
+    path.write_bytes(path.read_bytes().replace(b"cafX", "café".encode("latin-1")))
+    np.testing.assert_array_equal(read_audio(path), read_audio(clip))
