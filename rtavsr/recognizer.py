@@ -10,6 +10,7 @@ import numpy as np
 from rtavsr.audio.mfcc import RATE
 from rtavsr.audio.samples import to_mono
 from rtavsr.capture.signals import AudioChunk, Signal, VideoFrame
+from rtavsr.channels import ChannelMixer
 from rtavsr.decoding.decoder import Decoder
 from rtavsr.decoding.grammar import Grammar, load_grammar, parse_grammar
 from rtavsr.decoding.scoring.audio_stream import AudioStream
@@ -84,6 +85,7 @@ class Recognizer:
         """Forget everything, for a new source that starts at time zero."""
         self.decoder.reset()
         self.audio: AudioStream | None = None
+        self._mixer = ChannelMixer()
         sees = self.streams != "audio" and self.model.video is not None
         self.lips = LipStream(self.model) if sees else None
         self._at = self._audio_end = self._camera_delay = 0.0
@@ -117,7 +119,8 @@ class Recognizer:
             if start - self._frame_time > STREAM_GAP:
                 events += self.finish()
             self.audio = AudioStream(self.model, rate, self.decoder.frames)
-        samples, piece = to_mono(samples), int(rate) // 25  # short, so that `at` is exact
+        samples = to_mono(samples, self._mixer)
+        piece = int(rate) // 25  # short, so that `at` is exact
         for first in range(0, len(samples), piece):
             chunk = samples[first : first + piece]
             self._audio_end = start + (first + len(chunk)) / rate

@@ -4,20 +4,24 @@ import numpy as np
 import soxr
 
 from rtavsr.audio.mfcc import RATE
+from rtavsr.channels import ChannelMixer
 from rtavsr.errors import RtavsrError
 
 MIN_RATE, MAX_RATE = 4_000, 768_000  # Hz
 MAX_CHANNELS = 64
 
 
-def to_mono(samples: np.ndarray) -> np.ndarray:
-    """[n] or [n, channels], float or integer PCM, to contiguous float32 in [-1, 1]."""
+def to_mono(samples: np.ndarray, mixer: ChannelMixer | None = None) -> np.ndarray:
+    """[n] or [n, channels], float or integer PCM, to contiguous float32 in [-1, 1].
+
+    The chunks of one stream share a `mixer`.
+    """
     if samples.dtype.kind in "iu":
         half_range = 2.0 ** (8 * samples.dtype.itemsize - 1)
         centre = samples.dtype.kind == "u"
         samples = samples.astype(np.float32) / half_range - centre
     if samples.ndim == 2 and 0 < samples.shape[1] <= MAX_CHANNELS:
-        samples = samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1)
+        samples = (mixer or ChannelMixer()).mix(samples)
     elif samples.ndim != 1:
         raise RtavsrError(f"audio must be [samples] or [samples, channels], not {samples.shape}")
     # numba compiles anew for read-only arrays, such as np.frombuffer gives.

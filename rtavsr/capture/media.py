@@ -14,6 +14,7 @@ from av.sidedata.sidedata import Type as SideDataType
 
 from rtavsr.capture.signals import AudioChunk, Signal, VideoFrame
 from rtavsr.capture.tracks import Track, open_track
+from rtavsr.channels import ChannelMixer
 from rtavsr.errors import RtavsrError
 
 CHUNK_SECONDS = 0.04  # at most
@@ -50,7 +51,7 @@ def read_media(path: Path | str, *, audio: bool = True, video: bool = True) -> I
 
 def read_audio(path: Path | str, rate: int = 16000) -> np.ndarray:
     """The whole sound as float32 mono. Sample 0 is at `read_media`'s time 0; gaps are silent."""
-    pieces = []
+    pieces, mixer = [], ChannelMixer()
     end = 0.0
     chunks = (s for s in read_media(path, video=False) if isinstance(s, AudioChunk))
     for source_rate, run in itertools.groupby(chunks, key=lambda chunk: chunk.rate):
@@ -60,7 +61,7 @@ def read_audio(path: Path | str, rate: int = 16000) -> np.ndarray:
                 raise RtavsrError(f"{path}: longer than {MAX_WHOLE_HOURS} hours; split it")
             if gap := round((chunk.time - end) * source_rate):
                 parts.append(np.zeros(gap, np.float32))
-            parts.append(chunk.samples if chunk.samples.ndim == 1 else chunk.samples.mean(axis=1))
+            parts.append(mixer.mix(chunk.samples))
             end = due_time(chunk)
         samples = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
         pieces.append(samples if source_rate == rate else soxr.resample(samples, source_rate, rate))

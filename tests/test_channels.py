@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from rtavsr.capture.media import read_audio, read_media
+from rtavsr.channels import ChannelMixer
+from rtavsr.cli.demo import CLIP, SENTENCE
+from rtavsr.events import Final
+from rtavsr.recognizer import Recognizer
+from tests.capture.ffmpeg import ffmpeg
+
+VOICE = read_audio(CLIP)
+HISS = np.random.default_rng(0).normal(0, 0.002, (2, len(VOICE))).astype(np.float32)
+
+
+def pieces(channels, size):
+    samples = np.stack(channels, axis=1)
+    return [samples[first : first + size] for first in range(0, len(samples), size)]
+
+
+def mixed(channels, size=320):
+    mixer = ChannelMixer()
+    return np.concatenate([mixer.mix(piece) for piece in pieces(channels, size)])
+
+
+def finals(events):
+    return [event.text for event in events if isinstance(event, Final)]
+
+
+@pytest.mark.parametrize("size", [3, 320, len(VOICE)])
+@pytest.mark.parametrize("gains", [(1, -1), (-0.5, 1), (1, 1, -1, -1)])
+def test_inverted_channels_add_up_whatever_the_chunks_and_the_offset(gains, size):
+    channels = [gain * VOICE + HISS[n % 2] + 0.1 for n, gain in enumerate(gains)]
+    share = np.cov(mixed(channels, size), VOICE)[0, 1] / VOICE.var()
+    assert abs(share) == pytest.approx(np.abs(gains).mean(), rel=0.02)
+
+
+@pytest.mark.parametrize("right", [VOICE, 0 * VOICE, HISS[0], np.roll(VOICE, 2)])
+def test_ordinary_stereo_is_the_mean(right):
+    np.testing.assert_allclose(mixed([VOICE, right]), (VOICE + right) / 2, atol=0.005)
+
+
+def test_broken_samples_and_a_change_of_channels_do_no_lasting_harm():
+    mixer = ChannelMixer()
+    assert mixer.mix(np.zeros((0, 2))).shape == (0,)
+    mixer.mix(np.ones((9, 3)))
+    mixer.mix(np.array([[np.nan, np.inf]]))
+    np.testing.assert_allclose(abs(mixer.mix(np.stack([VOICE, -VOICE], axis=1))), abs(VOICE))
+
+
+def test_pushed_audio_with_an_inverted_channel_is_recognised():
+    recognizer, integers = Recognizer(streams="audio"), (VOICE * 32767).astype(np.int16)
+    events = [
+        e for x in pieces([integers, -integers], 320) for e in recognizer.push_audio(x, 16000)
+    ]
+    assert finals(events + recognizer.finish()) == [SENTENCE]
+
+
+def test_a_file_with_an_inverted_channel_is_read_and_recognised(tmp_path):
+    path = ffmpeg('-af "pan=stereo|c0=c0|c1=-1*c0"', tmp_path / "inverted.wav", CLIP)
+    assert read_audio(path).std() == pytest.approx(VOICE.std(), rel=0.03)
+    recognizer = Recognizer(streams="audio")
+    events = [event for signal in read_media(path) for event in recognizer.push(signal)]
+    assert finals(events + recognizer.finish()) == [SENTENCE]
