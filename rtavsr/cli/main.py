@@ -16,6 +16,7 @@ COMMANDS = (
     "transcribe",
     "serve",
     "devices",
+    "check",
     "record",
     "adapt",
     "train",

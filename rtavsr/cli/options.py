@@ -19,7 +19,7 @@ model_option = click.option(
 grammar_option = click.option(
     "--grammar",
     metavar="NAME|FILE",
-    help="grid, digit, digits, spell, a JSGF file or a list of phrases. Default: the model's own.",
+    help="home, grid, digit, digits, spell, or a grammar file. Default: the model's own.",
 )
 threshold_option = click.option(
     "--threshold",

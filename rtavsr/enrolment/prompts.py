@@ -11,6 +11,7 @@ from rtavsr.errors import RtavsrError
 Sentence = tuple[str, ...]
 
 EASY_LENGTH = 6  # words; a prompt is longer only where the grammar demands it
+FAIR_LENGTH = 12  # no prompt is made longer than this just to reach one more position
 MAX_LENGTH = 40
 MAX_TAKES = 2000
 
@@ -24,17 +25,25 @@ def plan_prompts(
     least: int = 0,
     most: int | None = None,
 ) -> list[Sentence]:
-    """What to record next so that each word has its `wanted` takes.
+    """What to record next so that each word has its `wanted` takes, spread over its positions.
+
+    A word sounds different alone, at either end and in mid-sentence. So a position is an arc of
+    the grammar, together with whether the sentence ends there.
 
     `least` and `most` bound the number of takes, `recorded` included. The words are covered in
     rounds, so that stopping early leaves them as even as can be.
     """
     chooser = _Chooser(grammar)
+    word_at, size = chooser.word_at, len(chooser.words)
+    uses = np.zeros(len(word_at))  # by position
+    for sentence in recorded:
+        np.add.at(uses, chooser.positions_of(sentence), 1)
     tally = Counter(word for sentence in recorded for word in sentence)
     counts = np.array([tally[word] for word in chooser.words])
     goals = np.array([wanted[word] for word in chooser.words])
+    position_goals = np.minimum(goals, np.bincount(word_at, minlength=size))
     too_many = RtavsrError(
-        f"{grammar.name}: covering its {len(goals)} words needs over {MAX_TAKES} takes;"
+        f"{grammar.name}: covering its {size} words needs over {MAX_TAKES} takes;"
         " use a smaller grammar, or give --takes"
     )
     if most is None and np.maximum(goals - counts, 0).sum() > MAX_TAKES * chooser.length:
@@ -42,65 +51,81 @@ def plan_prompts(
 
     prompts: list[Sentence] = []
     while most is None or len(recorded) + len(prompts) < most:
-        lacking = counts < goals
+        lacking = (counts < goals) | (np.bincount(word_at, uses > 0, size) < position_goals)
         if not lacking.any():
             if len(recorded) + len(prompts) >= least:
                 break
-            lacking[:] = True
+            lacking[word_at[uses == uses.min()]] = True
         if len(prompts) == MAX_TAKES:
             raise too_many
-        due = lacking & (counts == counts[lacking].min())
-        # A word that is due outweighs all else; rarity and then chance fill the other places.
-        rarity = lacking + 1 / (1 + counts + 0.5 * rng.random(len(counts)))
-        indices = chooser.best_sentence(due + rarity / (4 * MAX_LENGTH))
-        np.add.at(counts, indices, 1)
-        prompts.append(tuple(chooser.words[index] for index in indices))
+        fewest = np.full(size, np.inf)
+        np.minimum.at(fewest, word_at, uses)
+        due = (lacking & (counts == counts[lacking].min()))[word_at] & (uses == fewest[word_at])
+        # A position that is due outweighs all else; rarity and then chance fill the other places.
+        rarity = lacking + 1 / (1 + counts + 0.5 * rng.random(size))
+        positions = chooser.best_sentence(due + rarity[word_at] / (4 * MAX_LENGTH))
+        np.add.at(uses, positions, 1)
+        np.add.at(counts, word_at[positions], 1)
+        prompts.append(tuple(chooser.words[word] for word in word_at[positions]))
     return prompts
 
 
 class _Chooser:
-    """Finds the sentence whose words are worth most, by dynamic programming over the arcs."""
+    """Finds the sentence whose positions are worth most, by dynamic programming."""
 
     def __init__(self, grammar: Grammar) -> None:
         self.words = sorted(grammar.words)
-        numbers = {word: number for number, word in enumerate(self.words)}
-        table = np.array([(arc.source, arc.target, numbers[arc.word]) for arc in grammar.arcs])
-        self._source, self._target, self._word = table.T
-        self._stopping = np.full(grammar.node_count, -np.inf)  # the worth of ending at each node
-        self._stopping[list(grammar.finals)] = 0
+        self._numbers = {word: number for number, word in enumerate(self.words)}
+        self._end = grammar.node_count  # one more node, which every sentence's last word enters
+        rows = [(arc.source, arc.target, self._numbers[arc.word]) for arc in grammar.arcs]
+        rows += [(node, self._end, word) for node, target, word in rows if target in grammar.finals]
+        source, target, word = np.unique(rows, axis=0).T
 
-        # The least length at which every word fits into some sentence.
-        before = np.where(np.arange(grammar.node_count) == 0, 0, np.inf)
-        after = -self._stopping
+        # The fewest words in a sentence that has each position, and each word.
+        before, after = np.full((2, self._end + 1), np.inf)
+        before[0] = after[self._end] = 0
         for _ in range(MAX_LENGTH):
-            np.minimum.at(before, self._target, before[self._source] + 1)
-            np.minimum.at(after, self._source, after[self._target] + 1)
+            np.minimum.at(before, target, before[source] + 1)
+            np.minimum.at(after, source, after[target] + 1)
+        needs = before[source] + 1 + after[target]
         shortest = np.full(len(self.words), np.inf)
-        np.minimum.at(shortest, self._word, before[self._source] + 1 + after[self._target])
+        np.minimum.at(shortest, word, needs)
         if shortest.max() > MAX_LENGTH:
             raise RtavsrError(
                 f"{grammar.name}: every sentence with {self.words[shortest.argmax()]!r} has over"
                 f" {MAX_LENGTH} words, too many for one take"
             )
-        self.length = max(EASY_LENGTH, int(shortest.max()))
+        self.length = int(max(EASY_LENGTH, shortest.max(), *needs[needs <= FAIR_LENGTH]))
+        fits = needs <= self.length
+        self._source, self._target, self.word_at = source[fits], target[fits], word[fits]
+
+    def positions_of(self, sentence: Sentence) -> list[int]:
+        paths: dict[int, list[int]] = {0: []}  # by the node that they reach
+        for word in sentence:
+            paths = {
+                self._target[position]: [*paths[self._source[position]], position]
+                for position in np.flatnonzero(self.word_at == self._numbers.get(word)).tolist()
+                if self._source[position] in paths
+            }
+        return paths.get(self._end, [])
 
     def best_sentence(self, worth: np.ndarray) -> list[int]:
-        """Word numbers. `worth` has a positive value for each word, and is used up."""
+        """Its positions. `worth` has a positive value for each position, and is used up."""
         # prospects[k][node]: the most to be gained from there in at most k words
-        prospects = [self._stopping]
+        prospects = [np.where(np.arange(self._end + 1) == self._end, 0, -np.inf)]
         for _ in range(self.length - 1):
-            best = self._stopping.copy()
-            np.maximum.at(best, self._source, worth[self._word] + prospects[-1][self._target])
+            best = prospects[0].copy()
+            np.maximum.at(best, self._source, worth + prospects[-1][self._target])
             prospects.append(best)
 
         sentence, node = [], 0
-        for prospect in reversed(prospects):
-            arcs = np.flatnonzero(self._source == node)
-            gains = worth[self._word[arcs]] + prospect[self._target[arcs]]
-            if not np.isfinite(gains).any():
-                break
-            arc = arcs[gains.argmax()]
-            node = self._target[arc]
-            sentence.append(int(self._word[arc]))
-            worth[self._word[arc]] = 0  # so that a loop moves on to other words
+        while node != self._end:
+            onward = np.flatnonzero(self._source == node)
+            position = onward[(worth[onward] + prospects.pop()[self._target[onward]]).argmax()]
+            node = self._target[position]
+            sentence.append(int(position))
+            # So that a loop moves on to other words, and comes back only for what is due.
+            same_word = self.word_at == self.word_at[position]
+            worth[same_word] = (worth[same_word] >= 0.5) / 2
+            worth[position] = 0
         return sentence

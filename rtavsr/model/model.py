@@ -49,6 +49,11 @@ class Model:
         return tuple(self.topology.lexicon)
 
     @property
+    def spells(self) -> bool:
+        """Whether it hears words outside `words`, by their phones."""
+        return False
+
+    @property
     def streams(self) -> tuple[Stream, ...]:
         return (self.audio,) if self.video is None else (self.audio, self.video)
 

@@ -30,9 +30,9 @@ def test_grid_is_the_corpus_grammar(corpus):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_built_in_grammars_use_grid_words_and_parse_again(name):
+def test_built_in_grammars_need_no_guess_and_parse_again(name):
     grammar = load_grammar(name)
-    assert grammar.words <= load_grammar("grid").words
+    assert all(grammar.pronunciations(w) and not grammar.is_guessed(w) for w in grammar.words)
     assert parse_grammar(grammar.text, name).arcs == grammar.arcs
 
 

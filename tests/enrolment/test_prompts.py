@@ -18,7 +18,7 @@ def plan(grammar, each=1, recorded=(), **bounds):
 
 @pytest.mark.parametrize(
     ("name", "each", "fewest"),
-    [("grid", 1, 25), ("grid", 4, 100), ("digit", 10, 100), ("digits", 3, 5)],
+    [("grid", 1, 25), ("grid", 4, 100), ("digit", 10, 100), ("digits", 1, 2)],
 )
 def test_the_words_are_covered_in_the_fewest_takes(name, each, fewest):
     grammar = load_grammar(name)
@@ -26,6 +26,23 @@ def test_the_words_are_covered_in_the_fewest_takes(name, each, fewest):
     counts = Counter(chain(*prompts))
     assert all(counts[word] >= each for word in grammar.words)
     assert len(prompts) == fewest
+
+
+@pytest.mark.parametrize(("each", "least"), [(4, 0), (1, 30)])
+def test_digits_are_prompted_alone_first_last_and_in_the_middle(each, least):
+    grammar = load_grammar("digits")
+    prompts = plan(grammar, each, least=least)
+    strings = [prompt for prompt in prompts if len(prompt) > 1]
+    assert {prompt[0] for prompt in prompts if len(prompt) == 1} == grammar.words
+    assert {s[0] for s in strings} == {s[-1] for s in strings} == grammar.words
+    assert {word for s in strings for word in s[1:-1]} == grammar.words
+    assert plan(grammar, each, prompts) == []
+
+
+def test_a_number_is_prompted_alone_and_in_a_longer_one():
+    rules = "public <t> = set a timer for (<n> | twenty [<n>]) minutes; <n> = one | two;"
+    amounts = {" ".join(prompt[4:-1]) for prompt in plan(parse_grammar(rules, "timer"), 2)}
+    assert amounts >= {"one", "two", "twenty one", "twenty two"}
 
 
 def test_further_takes_spread_evenly_in_varied_sentences():

@@ -2,7 +2,7 @@
 
 import mmap
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +20,11 @@ _FILE = Path(__file__).parents[2] / "data" / "dictionary" / "cmudict.txt"
 
 def look_up(word: str) -> tuple[Phones, ...]:
     """Exactly the dictionary's pronunciations of a case-folded word, in its order, or none."""
+    return _unmarked(look_up_with_stress(word))
+
+
+def look_up_with_stress(word: str) -> Sequence[str]:
+    """As the dictionary writes them, such as "AH0 B AW1 T"."""
     lines = _lines()
 
     def entry_at(offset: int) -> bytes:
@@ -28,21 +33,22 @@ def look_up(word: str) -> tuple[Phones, ...]:
     # A tab sorts before every letter, so whole lines sort as their words do.
     start = word.encode(errors="replace") + b"\t"
     offset = bisect_left(range(len(lines) - 1), start, key=entry_at)
-    found, pronunciations = _parse(entry_at(offset))
-    return pronunciations if found == word else ()
+    found, *ways = entry_at(offset).decode().split("\t")
+    return ways if found == word else ()
 
 
 def all_entries() -> Iterator[tuple[str, tuple[Phones, ...]]]:
-    return map(_parse, _lines()[:].splitlines())
+    for entry in _lines()[:].decode().splitlines():
+        word, *ways = entry.split("\t")
+        yield word, _unmarked(ways)
 
 
 def without_stress(phones: Iterable[str]) -> Phones:
     return tuple("AX" if phone == "AH0" else phone.rstrip("012") for phone in phones)
 
 
-def _parse(entry: bytes) -> tuple[str, tuple[Phones, ...]]:
-    word, *ways = entry.decode().split("\t")
-    return word, tuple(dict.fromkeys(without_stress(way.split()) for way in ways))
+def _unmarked(ways: Iterable[str]) -> tuple[Phones, ...]:
+    return tuple(dict.fromkeys(without_stress(way.split()) for way in ways))
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import Any
 import lark
 from lark import Token
 
+from rtavsr.decoding.grammar.own_pronunciations import STATEMENT, read_statement
 from rtavsr.decoding.grammar.rules import (
     Choice,
     Expansion,
@@ -22,9 +23,10 @@ from rtavsr.decoding.grammar.words import split_words
 from rtavsr.errors import RtavsrError
 
 _SYNTAX = r"""
-start: _HEADER? (name | import_ | rule)*
+start: _HEADER? (name | import_ | rule | pronounce)*
 name: "grammar" WORD ";"
 import_: "import" RULE ";"
+pronounce: PRONOUNCE ";"?
 rule: [PUBLIC] RULE "=" choice ";"
 choice: option ("|" option)*
 option: [WEIGHT] item+
@@ -65,7 +67,7 @@ class _Mistake(Exception):
 def parse_jsgf(text: str, name: str) -> Rules:
     try:
         try:
-            return _collect(_parser().parse(text).children)
+            return _collect(_parser().parse(text).children, name)
         except (lark.UnexpectedCharacters, lark.UnexpectedToken) as error:
             raise _Mistake(error.line, f"syntax error: {_explain(error)}") from None
     except _Mistake as mistake:
@@ -74,7 +76,7 @@ def parse_jsgf(text: str, name: str) -> Rules:
 
 @functools.cache
 def _parser() -> lark.Lark:
-    return lark.Lark(_SYNTAX, parser="lalr", transformer=_Expansions())
+    return lark.Lark(f"{_SYNTAX}PRONOUNCE: /{STATEMENT}/", parser="lalr", transformer=_Expansions())
 
 
 @lark.v_args(inline=True)
@@ -82,10 +84,10 @@ class _Expansions(lark.Transformer):
     """Called by the parser as it goes, so that deep nesting needs no deep recursion."""
 
     def word(self, token: Token) -> Expansion:
-        return Words(split_words(token), _line(token))
+        return Words(split_words(token), _line(token), str(token))
 
     def quoted(self, token: Token) -> Expansion:
-        return Words(split_words(_unescape(token)), _line(token))
+        return Words(split_words(text := _unescape(token)), _line(token), text)
 
     def reference(self, token: Token) -> Expansion:
         name = _rule_name(token)
@@ -125,9 +127,10 @@ class _Expansions(lark.Transformer):
         return Choice(tuple((weight / top, item) for weight, (_, item) in pairs))
 
 
-def _collect(statements: list[Any]) -> Rules:
+def _collect(statements: list[Any], source: str) -> Rules:
     bodies: dict[str, Expansion] = {}
     public = []
+    pronunciations = []
     grammar_name = ""
     for statement in statements:
         parts: list[Any] = statement.children
@@ -135,6 +138,9 @@ def _collect(statements: list[Any]) -> Rules:
             raise _Mistake(
                 parts[0].line, f"import is not supported; copy {parts[0]} into this file"
             )
+        if statement.data == "pronounce":
+            pronunciations.append(read_statement(parts[0], source, parts[0].line))
+            continue
         if statement.data == "name":
             grammar_name = parts[0]
             continue
@@ -145,7 +151,7 @@ def _collect(statements: list[Any]) -> Rules:
         bodies[name] = body
         if is_public:
             public.append(Reference(name, token.line))
-    return Rules(bodies, tuple(public), str(grammar_name))
+    return Rules(bodies, tuple(public), str(grammar_name), tuple(pronunciations))
 
 
 def _explain(error: lark.UnexpectedCharacters | lark.UnexpectedToken) -> str:

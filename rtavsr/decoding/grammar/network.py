@@ -42,6 +42,7 @@ class WordNetwork:
     def __init__(self, rules: Rules, name: str) -> None:
         self.links: list[list[Link]] = [[], []]  # by source node
         self.word_lines: dict[str, int] = {}
+        self.written: dict[str, None] = {}  # the texts that the words came from, in order
         self._name = name
         self._rules = rules
         self._link_count = 0
@@ -110,7 +111,8 @@ class WordNetwork:
             raise self._error(self._line, "brackets and rules are nested too deeply")
         depth += 1
         match item:
-            case Words(words, line):
+            case Words(words, line, written):
+                self.written[written] = None
                 for word in words:
                     self.word_lines.setdefault(word, line)
                 for word in words[:-1]:

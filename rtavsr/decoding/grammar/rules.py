@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from rtavsr.decoding.grammar.own_pronunciations import OwnPronunciation
+
 
 class Words(NamedTuple):
     """Spoken one after another. None at all is <NULL>."""
 
     words: tuple[str, ...]
     line: int
+    written: str = ""  # the text that they were split from
 
 
 class Reference(NamedTuple):
@@ -46,6 +49,7 @@ class Rules(NamedTuple):
     bodies: dict[str, Expansion]
     public: tuple[Reference, ...]
     grammar_name: str = ""
+    pronunciations: tuple[OwnPronunciation, ...] = ()
 
     def resolve(self, name: str) -> str | None:
         """A rule is also <grammar.rule> and <package.grammar.rule>. None if it is not defined."""

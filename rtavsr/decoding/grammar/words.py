@@ -18,6 +18,12 @@ def split_words(text: str) -> tuple[str, ...]:
     return tuple(word for word in words if word)
 
 
+def split_as_written(text: str) -> tuple[str, ...]:
+    """The same words with their capitals, which tell how some are said."""
+    words = map(_strip_punctuation, unicodedata.normalize("NFC", text.translate(_PLAIN)).split())
+    return tuple(word for word in words if word)
+
+
 def _strip_punctuation(word: str) -> str:
     if word.isalnum():
         return word

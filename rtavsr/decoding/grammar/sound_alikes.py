@@ -1,0 +1,115 @@
+"""Finding commands that mean different things and sound nearly the same."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain, combinations, groupby, islice
+
+from rtavsr.decoding.grammar import Grammar
+from rtavsr.decoding.grammar.dictionary import Phones
+
+Sentence = tuple[str, ...]
+
+MAX_SENTENCES = 10_000  # the shortest, and as many again that reach the rest of the grammar
+_MAX_TRIES = 10  # contexts in which one difference is tried
+_MAX_GROUP = 12  # words or sentences with one sound that are compared with each other
+_CONFUSED = (
+    "P T K,B D G,P B,T D,K G,M N NG,F TH S,B V DH Z,F V,S Z,S SH,CH JH SH ZH,L R W,"
+    "IH IY,IH EH,EH AE,EH EY,AA AO AH,AO OW,AX AH IH ER,UH UW"
+)
+_GROUPS = [group.split() for group in _CONFUSED.split(",")]
+
+
+def sound_alikes(grammar: Grammar) -> Iterator[tuple[Sentence, Sentence]]:
+    """One pair of commands for each difference in words that is hard to hear.
+
+    That is a word with one phone more, or one changed to a similar one, or other words that run
+    together into the same phones.
+    """
+    tries: Counter[frozenset[Sentence]] = Counter()
+    sentences = list(dict.fromkeys(chain(_shortest(grammar), _through_each_arc(grammar))))
+    for one, other in chain(_same_phones(grammar, sentences), _near_words(grammar, sentences)):
+        difference = _difference(one, other)
+        if tries[difference] < _MAX_TRIES:
+            tries[difference] += 1
+            meaning = grammar.interpret(one)
+            if meaning[0] is None or meaning != grammar.interpret(other):
+                tries[difference] = _MAX_TRIES
+                yield one, other
+
+
+def _same_phones(grammar: Grammar, sentences: list[Sentence]) -> Iterator[tuple[Sentence, ...]]:
+    by_sound = defaultdict(list)
+    for sentence in sentences:
+        ways = [grammar.pronunciations(word) for word in sentence]
+        if all(ways):
+            phones = chain.from_iterable(way[0] for way in ways)
+            by_sound[" ".join(phone for phone, _ in groupby(phones))].append(sentence)
+    for group in by_sound.values():
+        yield from combinations(group[:_MAX_GROUP], 2)
+
+
+def _near_words(grammar: Grammar, sentences: list[Sentence]) -> Iterator[tuple[Sentence, ...]]:
+    neighbours = _neighbours(grammar)
+    for sentence in sentences:
+        nodes = {0}
+        for place, word in enumerate(sentence):
+            for near in neighbours.get(word, ()):
+                if grammar.nodes_after([near], nodes):
+                    other = (*sentence[:place], near, *sentence[place + 1 :])
+                    if grammar.accepts(other):
+                        yield sentence, other
+            nodes = grammar.nodes_after([word], nodes)
+
+
+def _neighbours(grammar: Grammar) -> dict[str, list[str]]:
+    words = sorted(grammar.words)
+    alike: dict[Phones, list[str]] = defaultdict(list)
+    for word in words:
+        for way in grammar.pronunciations(word):
+            alike[way].append(word)
+    pairs = set()
+    for word in words:
+        for way in grammar.pronunciations(word):
+            for n, phone in enumerate(way):
+                similar = {(p,) for group in _GROUPS if phone in group for p in group}
+                for middle in similar | {(), (phone,)}:
+                    others = alike.get(way[:n] + middle + way[n + 1 :], ())
+                    pairs.update((word, other) for other in others[:_MAX_GROUP] if other != word)
+    neighbours = defaultdict(list)
+    for word, other in sorted(pairs | {pair[::-1] for pair in pairs}):
+        neighbours[word].append(other)
+    return neighbours
+
+
+def _shortest(grammar: Grammar) -> Iterator[Sentence]:
+    queue: list[tuple[int, Sentence]] = [(0, ())]
+    for node, words in queue:
+        room = max(4 * MAX_SENTENCES - len(queue), 0)
+        queue += [(arc.target, (*words, arc.word)) for arc in grammar.arcs_from[node][:room]]
+    return islice((words for node, words in queue if node in grammar.finals), MAX_SENTENCES)
+
+
+def _through_each_arc(grammar: Grammar) -> Iterator[Sentence]:
+    before: dict[int, Sentence] = {0: ()}
+    arcs_to = defaultdict(list)
+    for arc in grammar.arcs:  # nodes are numbered breadth first
+        arcs_to[arc.target].append(arc)
+        if arc.target not in before:
+            before[arc.target] = (*before[arc.source], arc.word)
+    after: dict[int, Sentence] = dict.fromkeys(grammar.finals, ())
+    queue = list(after)
+    for node in queue:
+        for arc in arcs_to[node]:
+            if arc.source not in after:
+                after[arc.source] = (arc.word, *after[node])
+                queue.append(arc.source)
+    for arc in grammar.arcs[:MAX_SENTENCES]:
+        yield (*before[arc.source], arc.word, *after[arc.target])
+
+
+def _difference(one: Sentence, other: Sentence) -> frozenset[Sentence]:
+    while one and other and one[0] == other[0]:
+        one, other = one[1:], other[1:]
+    while one and other and one[-1] == other[-1]:
+        one, other = one[:-1], other[:-1]
+    return frozenset((one, other))

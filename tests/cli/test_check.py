@@ -1,0 +1,54 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from rtavsr.cli.check import command
+from rtavsr.errors import RtavsrError
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(text, *options):
+        (tmp_path / "g").write_text(text, "utf-8")
+        arguments = [str(tmp_path / "g"), *options]
+        output = CliRunner().invoke(command, arguments, catch_exceptions=False).output
+        return json.loads(output) if "--json" in options else output
+
+    return run
+
+
+def test_guesses_are_shown_in_a_form_that_can_be_pasted_back(check):
+    text = "wake the EcoBee at 7:30\ncall Zorblat\npronounce zorblat [zor blat]\n"
+    assert list(check(text, "--json")["guessed"]) == ["ecobee"]
+    shown = check(text)
+    assert "ee-k-oh-b-ee" in shown and "/IY K OW B IY/" in shown
+    assert check(text + "pronounce ecobee [/IY K OW B IY/]", "--json")["guessed"] == {}
+
+
+def test_a_pronunciation_of_no_word_is_named(check):
+    assert "'siobahn' has a pronunciation" in check("call Siobhan\npronounce Siobahn [shiv awn]")
+
+
+@pytest.mark.parametrize(
+    "pair", [["wait fifteen", "wait fifty"], ["go right", "go write"], ["nitrate", "night rate"]]
+)
+def test_commands_that_sound_alike_are_named(check, pair):
+    found = check("\n".join([*pair, "lights on", "lights off", "stop"]), "--json")["sound_alike"]
+    assert [sorted(commands) for commands in found] == [sorted(pair)]
+
+
+def test_alike_words_are_fine_with_one_meaning_or_in_other_places(check):
+    text = "public <a> = (light | lights) (on | off) {state} | turn right | write it;"
+    assert check(text, "--json")["sound_alike"] == []
+
+
+def test_a_pair_is_found_deep_in_an_endless_grammar(check):
+    text = "public <a> = " + "(red | green | blue | white)+ " * 12 + "(bat | pat);"
+    [pair] = check(text, "--json")["sound_alike"]
+    assert {command.split()[-1] for command in pair} == {"bat", "pat"}
+
+
+def test_a_word_that_cannot_be_guessed_is_refused(check):
+    with pytest.raises(RtavsrError, match=r"g:2: .*'電気'; record"):
+        check("stop\n電気 on")

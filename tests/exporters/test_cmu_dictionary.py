@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import rtavsr
+from exporters.cmu_dictionary import FILES, LICENCE, WHEEL, provide_dictionary, sorted_entries
+
+
+def test_variants_join_their_word_in_order_and_lines_are_sorted():
+    text = "b B IY1\na's EY1 Z # a note\na AH0\na(2) EY1\n"
+    assert sorted_entries(text) == "a\tAH0\tEY1\na's\tEY1 Z\nb\tB IY1\n"
+
+
+def test_another_installation_serves_offline_and_brings_the_licence(tmp_path, monkeypatch):
+    monkeypatch.setenv(WHEEL.folder_variable, str(Path(rtavsr.__file__).parent / "data/dictionary"))
+    provide_dictionary(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == set(FILES)
+    assert "Carnegie Mellon" in (tmp_path / LICENCE).read_text()
