@@ -88,7 +88,7 @@ def test_most_words_that_were_never_fitted_on_are_guessed_exactly():
         ("don\u2019t", "don't"),
         ("a", "a."),
         ("z", "zed"),
-        ("nightlamp", "night lamp"),
+        ("Nanoleaf", "nano leaf"),
     ],
 )
 def test_words_are_heard_as_they_are_said(typed, said):

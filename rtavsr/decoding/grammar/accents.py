@@ -29,7 +29,8 @@ _BRITISH = _table("""
 _WEAK = _table("""
     am AX M, as AX Z, at AX T, but B AX T, could K AX D, do D AX, does D AX Z, from F R AX M,
     had HH AX D, has HH AX Z, have HH AX V, me M IH, must M AX S T, of AX V, shall SH AX L,
-    should SH AX D, some S AX M, than DH AX N, that DH AX T, us AX S, w D AH B AX Y UW,
+    should SH AX D, some S AX M, than DH AX N, that DH AX T, uh AX, us AX S,
+    w D AH B AX Y UW,
     would W AX D, you Y AX, your Y ER, and AX N
 """)
 # Words that have the vowel of "father" in the south of England.

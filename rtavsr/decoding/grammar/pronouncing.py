@@ -19,6 +19,7 @@ MAX_WAYS = 8
 MAX_CHARACTERS = 100
 
 _MAX_INITIALS = 5
+_MIN_PART = 4  # letters; shorter words turn up inside others by chance
 _PIECE = re.compile(rf"({NUMERAL})|([A-Za-z]+(?:'[A-Za-z]+)*)|(°[CFcf]\b|.)", re.ASCII)
 _HUMP = re.compile(r"[A-Z]{2,}'?s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z']+")  # "My", "TVs"
 _PRICE = re.compile(r"([$£€])(\d[\d,]*)(?:\.(\d\d))?")
@@ -104,8 +105,18 @@ def _letters(text: str) -> Said:
     elif text.isupper() and len(text) <= _MAX_INITIALS:
         options = [_initials(word), _plain_word(word)]
     else:
-        options = [_plain_word(word), *([_initials(word)] if len(text) < _MAX_INITIALS else [])]
+        short = len(text) < _MAX_INITIALS
+        options = [_plain_word(word), _initials(word) if short else _compound(word)]
     return _either(options)._replace(guessed=True)
+
+
+def _compound(word: str) -> Said:
+    """As two words of the dictionary, cut as near to the middle as can be."""
+    cuts = range(_MIN_PART, len(word) - _MIN_PART + 1)
+    for cut in sorted(cuts, key=lambda cut: abs(2 * cut - len(word))):
+        if look_up(word[:cut]) and look_up(word[cut:]):
+            return _readings([f"{word[:cut]} {word[cut:]}"])
+    return Said()
 
 
 def _initials(word: str) -> Said:

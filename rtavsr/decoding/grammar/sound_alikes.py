@@ -67,7 +67,7 @@ def _neighbours(grammar: Grammar) -> dict[str, list[str]]:
     for word in words:
         for way in grammar.pronunciations(word):
             alike[way].append(word)
-    pairs = set()
+    pairs: set[tuple[str, str]] = set()
     for word in words:
         for way in grammar.pronunciations(word):
             for n, phone in enumerate(way):
