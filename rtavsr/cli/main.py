@@ -10,22 +10,23 @@ import click
 
 from rtavsr.errors import RtavsrError
 
-COMMANDS = (
-    "demo",
-    "listen",
-    "transcribe",
-    "serve",
-    "devices",
-    "check",
-    "record",
-    "adapt",
-    "train",
-    "export",
-    "inspect",
-    "evaluate",
-    "experiment",
-    "profile",
-)
+# With their lines for --help, which would take seconds if it imported them all.
+COMMANDS = {
+    "demo": "Recognise a short synthetic clip, clean and in noise.",
+    "listen": "Recognise commands from the microphone and the camera.",
+    "transcribe": "Recognise the commands in audio or video files.",
+    "serve": "Listen, with a live page and Vosk and Wyoming servers.",
+    "devices": "List the microphones and cameras, for --mic and --camera.",
+    "check": "Check a grammar, and show how its words are pronounced.",
+    "record": "Record prompted sentences, for `adapt` or `train`.",
+    "adapt": "Make a personal model from about 30 takes.",
+    "train": "Train a model from recordings and their transcripts.",
+    "export": "Prune a checkpoint, and write it as one flat model file.",
+    "inspect": "Check a model or checkpoint, and describe it.",
+    "evaluate": "Measure the word error rate, clean and with noise mixed in.",
+    "experiment": "Rerun a thesis's experiments.",
+    "profile": "Time every stage against a latency budget.",
+}
 # These use every core. The others multiply small matrices, where BLAS threads only spin.
 OFFLINE_COMMANDS = {"adapt", "train", "experiment"}
 
@@ -35,6 +36,10 @@ class LazyGroup(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
