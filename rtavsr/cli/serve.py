@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     "--token",
     envvar="RTAVSR_TOKEN",
     show_envvar=True,
-    help="Require this on the web port. Prefer the variable: other users can read options.",
+    help="Require this on the whole web port. Prefer the variable: other users can read options."
+    " Default: a new one at each start, for the page alone.",
 )
 @click.option(
     "--allow-origin",
@@ -140,9 +141,10 @@ def command(
 
 
 def _announce(ports: "Ports") -> None:
-    query = "?token=TOKEN" if ports.settings.token else ""
+    query = "?token=TOKEN" if ports.settings.token else ""  # the user's own stays out of logs
+    page_query = query or f"?token={ports.guard.token}"
     lines = [
-        f"page     http://{ports.web_address}/{query}",
+        f"page     http://{ports.web_address}/{page_query}",
         f"events   ws://{ports.web_address}/events{query}",
         f"Vosk     ws://{ports.web_address}/{query}",
     ]

@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import re
+import secrets
 from collections.abc import Iterable
 
 from aiohttp import web
@@ -27,17 +28,19 @@ class Guard:
             )
         if token is not None and not _TOKEN.fullmatch(token):
             raise RtavsrError(f"a token is 16 to 256 letters, digits or - . _ ~; {_MAKE_ONE}")
-        self._token = token
+        # Without one of the user's, other users of the machine must still not see the camera.
+        self.token = token or secrets.token_urlsafe()
+        self._guards_all = token is not None
         self._origins = frozenset(map(_plain_origin, origins))
 
-    def check(self, request: web.BaseRequest, *, own_page_only: bool) -> None:
+    def check(self, request: web.BaseRequest, *, pictures: bool) -> None:
         """Raise the HTTP error that refuses the request, if it is to be refused."""
         host = request.headers.get("Host", "").lower()
         # A site that points its own name at this machine (DNS rebinding) passes for same-origin.
         # It cannot hide that name, and does not know the token.
-        if self._token is None and not _names_loopback(host):
-            raise web.HTTPForbidden(text="without a token, connect to localhost or 127.0.0.1")
-        if self._token is not None and not _has_token(request, self._token):
+        if not self._guards_all and not _names_loopback(host):
+            raise web.HTTPForbidden(text="connect to localhost or 127.0.0.1, or set RTAVSR_TOKEN")
+        if (self._guards_all or pictures) and not _has_token(request, self.token):
             raise web.HTTPUnauthorized(
                 text="add ?token=... to the address, or send Authorization: Bearer ...",
                 headers={"WWW-Authenticate": "Bearer"},
@@ -46,7 +49,7 @@ class Guard:
         origin = request.headers.get("Origin")
         if origin is None or origin.lower() in (f"http://{host}", f"https://{host}"):
             return
-        if own_page_only or origin.lower() not in self._origins:
+        if pictures or origin.lower() not in self._origins:
             raise web.HTTPForbidden(text="this web site is not allowed; see --allow-origin")
 
 

@@ -52,7 +52,7 @@ class WebApp:
 
     @web.middleware
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        self._guard.check(request, own_page_only=request.path == "/watch")
+        self._guard.check(request, pictures=request.match_info.handler == self._watch)
         try:
             return await handler(request)
         except limits.Busy as error:

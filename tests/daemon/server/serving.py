@@ -22,6 +22,7 @@ class Daemon:
         self.live = Recognizer(model, grammar)
         ports = Ports(Settings(port=0, **settings))
         self.address, self.wyoming = ports.web_address, ports.wyoming_address
+        self.query = f"?token={ports.guard.token}"
         engine = Engine(model, self.live.grammar, 0.5, Effort())
         self._server = Server(ports, engine, self.live, lambda: self.time).__enter__()
         self.feed = self._server.feed
@@ -32,6 +33,7 @@ class Daemon:
         self._server = None
 
     def connect(self, path="/", **options):
+        path += self.query if path == "/watch" else ""
         return connect(f"ws://{self.address}{path}", proxy=None, max_size=None, **options)
 
     def push(self, signal):

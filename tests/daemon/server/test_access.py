@@ -35,16 +35,23 @@ def handshakes(daemon, query="", **headers):
 def test_programs_and_the_own_page_are_let_in(daemon):
     assert daemon.address.ip == "127.0.0.1"
     assert status(daemon, "/") == 200
-    assert handshakes(daemon) == [101] * 3
+    assert handshakes(daemon, daemon.query) == [101] * 3
     for host in (str(daemon.address), "LocalHost:9000", "[::1]:2700", "localhost"):
-        assert handshakes(daemon, Host=host, Origin=f"http://{host}") == [101] * 3
+        assert handshakes(daemon, daemon.query, Host=host, Origin=f"http://{host}") == [101] * 3
+
+
+def test_by_default_only_pictures_need_a_token_and_each_start_has_its_own(start):
+    daemon, other = start(), start()
+    for query in ("", "?token=", "?token=None", daemon.query[:-1], other.query):
+        assert handshakes(daemon, query) == [101, 101, 401]
+    assert status(daemon, "/%77atch", **UPGRADE) == 401
 
 
 @pytest.mark.parametrize(
     "origin", ["https://site.example", "http://127.0.0.1:1", "http://127.0.0.1", "null", ""]
 )
 def test_other_sites_are_refused(daemon, origin):
-    assert handshakes(daemon, Origin=origin) == [403] * 3
+    assert handshakes(daemon, daemon.query, Origin=origin) == [403] * 3
 
 
 @pytest.mark.parametrize(
@@ -58,8 +65,8 @@ def test_a_site_that_rebinds_its_name_is_refused(daemon, name):
 
 def test_an_allowed_site_gets_words_but_no_pictures(start):
     daemon = start(origins=("HTTPS://App.example:443/",))
-    assert handshakes(daemon, Origin="https://app.example") == [101, 101, 403]
-    assert handshakes(daemon, Origin="http://app.example") == [403] * 3
+    assert handshakes(daemon, daemon.query, Origin="https://app.example") == [101, 101, 403]
+    assert handshakes(daemon, daemon.query, Origin="http://app.example") == [403] * 3
 
 
 def test_a_token_guards_every_route(start):
@@ -78,7 +85,7 @@ def test_any_other_address_needs_a_token(ip):
         Guard(Address(ip, 2700), None)
     request = make_mocked_request("GET", "/", {"Host": "localhost:2700"})
     with pytest.raises(web.HTTPUnauthorized):
-        Guard(Address(ip, 2700), TOKEN).check(request, own_page_only=False)
+        Guard(Address(ip, 2700), TOKEN).check(request, pictures=False)
 
 
 @pytest.mark.parametrize(

@@ -67,8 +67,8 @@ def text(browser, selector):
     return browser.find_element("css selector", selector).text
 
 
-def visit(browser, daemon, query=""):
-    browser.get(f"http://{daemon.address}/{query}")
+def visit(browser, daemon):
+    browser.get(f"http://{daemon.address}/{daemon.query}")
     wait_until(lambda: text(browser, "#connection") == "Connected")
 
 
@@ -101,9 +101,8 @@ def test_it_shows_the_face_the_meters_and_the_command(browser, daemon, clip):
 
 
 def test_it_says_why_a_command_was_missed(browser, start):
-    token = "0123456789abcdef"
-    daemon = start(token=token, camera=False)
-    visit(browser, daemon, f"?token={token}")
+    daemon = start(token="0123456789abcdef", camera=False)
+    visit(browser, daemon)
     daemon.time = 2.25
     daemon.feed.on_event(Rejected(2.2, 1.0, 2.0, "still_face"))
     daemon.feed.on_event(Rejected(2.2, 1.0, 2.0, "low_confidence", "set red", 0.31))
@@ -115,6 +114,12 @@ def test_it_says_why_a_command_was_missed(browser, start):
         "after 250 ms",
     ]
     wait_until(lambda: text(browser, "#face") == "The camera is not in use")
+
+
+def test_without_the_token_it_shows_nothing_and_says_what_to_do(browser, daemon):
+    browser.get(f"http://{daemon.address}/")
+    wait_until(lambda: "with its token" in text(browser, "#connection"))
+    assert daemon.feed.pages == []
 
 
 def test_users_text_stays_text(browser, start):
@@ -141,7 +146,7 @@ def test_a_site_on_another_local_port_gets_nothing(browser, daemon, tmp_path):
         threading.Thread(target=site.serve_forever, args=(0.05,), daemon=True).start()
         browser.get(f"http://127.0.0.1:{site.server_port}/")
         site.shutdown()
-    urls = [f"ws://{daemon.address}{path}" for path in ("/", "/events", "/watch")]
+    urls = [f"ws://{daemon.address}{path}{daemon.query}" for path in ("/", "/events", "/watch")]
     assert [browser.execute_async_script(OPENS, url) for url in urls] == [False] * 3
     browser.switch_to.frame(0)
     assert browser.find_elements("id", "picture") == []

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.conftest import need
@@ -31,8 +32,12 @@ def serving(*options, **popen):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([*SERVE, "--port=0", *options], **pipes, **popen) as process:
         try:
-            line = next(line for line in process.stdout if line.startswith("Vosk"))
-            yield process, re.search(r"ws://[^/]+", line)[0]
+            printed = ""
+            for line in process.stdout:
+                printed += line
+                if line.startswith("Vosk"):
+                    break
+            yield process, re.search(r"ws://[^/]+", printed)[0], printed
         finally:
             process.kill()
 
@@ -41,7 +46,8 @@ def serving(*options, **popen):
 def test_a_signal_flushes_and_nothing_is_recorded(number, clip, tmp_path):
     token = "0123456789abcdef"
     environment = os.environ | {"RTAVSR_TOKEN": token, "TMPDIR": str(tmp_path)}
-    with serving(*NO_DEVICES, cwd=tmp_path, env=environment) as (process, url):
+    with serving(*NO_DEVICES, cwd=tmp_path, env=environment) as (process, url, printed):
+        assert token not in printed
         with connect(f"{url}/?token={token}", proxy=None) as client:
             configure(client, sample_rate=16000)
             converse(client, [pcm(clip.path)[: int(2.2 * 32000)]])
@@ -52,13 +58,23 @@ def test_a_signal_flushes_and_nothing_is_recorded(number, clip, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_printed_address_alone_opens_the_page():
+    with serving(*NO_DEVICES) as (_, url, printed):
+        (query,) = re.findall(r"\?token=\S+", printed)
+        assert f"page     {url.replace('ws', 'http')}/{query}\n" in printed
+        with connect(f"{url}/watch{query}", proxy=None) as page:
+            assert receive(page)["type"] == "hello"
+        with pytest.raises(InvalidStatus, match="401"):
+            connect(f"{url}/watch", proxy=None)
+
+
 def test_real_devices_reach_a_subscriber(clip):
     need(have_virtual_microphone(), "PulseAudio and PortAudio")
     playable = load_clip(clip.path)
     with (
         VirtualMicrophone() as microphone,
         VirtualCamera() as camera,
-        serving("--camera", camera.url, env=microphone.environment) as (process, url),
+        serving("--camera", camera.url, env=microphone.environment) as (process, url, _),
         connect(f"{url}/events", proxy=None, max_queue=None) as subscriber,
     ):
         assert any("microphone ready" in line for line in process.stdout)

@@ -171,7 +171,9 @@ function connect() {
   };
   socket.onclose = () => {
     document.body.classList.remove("connected");
-    $("connection").textContent = "Not connected; trying again";
+    $("connection").textContent = new URLSearchParams(location.search).has("token")
+      ? "Not connected; trying again. After a restart, open the address that rtavsr serve prints."
+      : "Not connected. Open the address that rtavsr serve prints, with its token.";
     $("picture").hidden = true;
     $("partial").textContent = "";
     showMeters(null);
