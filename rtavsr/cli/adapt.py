@@ -8,6 +8,7 @@ from rich.table import Table
 
 from exporters.rtav import export_model
 from rtavsr.cli.options import grammar_option, output_option, seed_option
+from rtavsr.cli.quoting import shell_command
 from rtavsr.decoding.grammar import Grammar, grammar_from_phrases, load_grammar, parse_grammar
 from rtavsr.errors import RtavsrError
 from rtavsr.evaluation.noise_sweep import Condition, score
@@ -58,7 +59,7 @@ def command(manifest: Path, output: Path, model: Path, grammar: str | None, seed
         Console().print(table)
     else:
         note("There were too few takes of each word to hold any out and measure.")
-    note(f"Wrote {output}. Next: rtavsr listen --model {output}")
+    note(f"Wrote {output}. Next: rtavsr listen --model {shell_command(output)}")
 
 
 def _default_grammar(base: Model, clips: list[Clip]) -> Grammar:

@@ -8,6 +8,7 @@ import sys
 
 import click
 
+from rtavsr.cli.standard_streams import prepare_standard_streams
 from rtavsr.errors import RtavsrError
 
 # With their lines for --help, which would take seconds if it imported them all.
@@ -63,6 +64,7 @@ def main() -> None:
     # numba leaves so many objects that a full collection stalls for longer than a video frame.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    prepare_standard_streams()
     try:
         sys.exit(cli(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,6 +1,5 @@
 """Events on the terminal or in a pipe, for people or as JSON lines."""
 
-import os
 import re
 import shutil
 import sys
@@ -81,10 +80,7 @@ def _plain(text: str) -> str:
 
 
 def _write(stream: TextIO, text: str) -> None:
-    encoding = stream.encoding or "utf-8"
-    text = text.encode(encoding, "backslashreplace").decode(encoding)
     try:
         click.echo(text, stream, nl=False)  # flushes, and drops styles outside a terminal
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes again at exit
         sys.exit(0)

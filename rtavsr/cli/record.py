@@ -1,7 +1,6 @@
 """`rtavsr record`"""
 
 import re
-import shlex
 import signal
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from rtavsr.cli.live_options import (
     no_camera_option,
 )
 from rtavsr.cli.options import grammar_option, model_option, seed_option
+from rtavsr.cli.quoting import shell_command
 
 USUAL_TAKES = 30
 TAKES_OF_A_NEW_WORD = 10
@@ -105,5 +105,5 @@ def command(
         return
     options = [*(["--model", model] if model else []), *(["--grammar", grammar] if grammar else [])]
     output = f"{folder.manifest.resolve().parent.name}.rtav"
-    adapt = shlex.join(map(str, ["rtavsr", "adapt", folder.manifest, *options, "-o", output]))
+    adapt = shell_command("rtavsr", "adapt", folder.manifest, *options, "-o", output)
     terminal.say(f"All {saved} takes are recorded. Next: {adapt}")

@@ -7,6 +7,7 @@ import click
 
 from rtavsr.capture.media import read_audio
 from rtavsr.cli.options import output_option
+from rtavsr.cli.quoting import shell_command
 from rtavsr.cli.recipe_options import recipe_from, recipe_options
 from rtavsr.decoding.grammar import load_grammar
 from rtavsr.errors import RtavsrError
@@ -75,4 +76,4 @@ def command(
             raise RtavsrError(f"{path} is silent")
     model = train(sources, load_grammar(grammar) if grammar else None, recipe)
     write_container(output, "checkpoint", *flatten(model))
-    note(f"Wrote {output}. Next: rtavsr export {output} -o MODEL.rtav")
+    note(f"Wrote {output}. Next: rtavsr export {shell_command(output)} -o MODEL.rtav")

@@ -1,6 +1,4 @@
 import json
-import os
-import subprocess
 import sys
 
 from rtavsr.cli.printing import EventPrinter
@@ -39,27 +37,9 @@ def test_names_cannot_control_the_terminal(capsys):
     assert out == "a\ufffd[2J\ufffd\ufffd: lights on\n"
 
 
-def test_an_ascii_terminal_gets_escapes(capsys):
-    sys.stdout.reconfigure(encoding="ascii")
-    assert shown(capsys, EventPrinter(False, named=True), "é").out == "\\xe9: lights on\n"
-
-
 def test_a_terminal_redraws_partials_in_place(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     out, _ = shown(capsys, EventPrinter(False))
     assert "lights ..." in out
     visible = [line.rpartition("\r\x1b[K")[2] for line in out.split("\n")]
     assert visible == ["lights on\x1b[2m  97%  lights  state=on\x1b[0m", ""]
-
-
-def test_a_closed_pipe_is_quiet():
-    script = (
-        "from rtavsr.cli.printing import *\n"
-        "for _ in range(9): EventPrinter(True).show(Partial(0, 'x'), 'a')\n"
-        "sys.exit('went on')"
-    )
-    reader, writer = os.pipe()
-    os.close(reader)
-    result = subprocess.run([sys.executable, "-c", script], stdout=writer, stderr=subprocess.PIPE)
-    os.close(writer)
-    assert (result.returncode, result.stderr) == (0, b"")
