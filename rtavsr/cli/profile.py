@@ -1,7 +1,6 @@
 """`rtavsr profile`"""
 
 import json
-import platform
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import click
 
 from rtavsr.cli import live_options, options
 from rtavsr.cli.printing import EventPrinter
+from rtavsr.cli.quoting import shell_command
 from rtavsr.effort import Effort
 from rtavsr.events import Event, Final, Partial
 from rtavsr.files import check_input, write_atomically
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MISSED = 3  # the exit status; 1 and 2 are errors
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+BOARDS = {"pi5": "Raspberry Pi 5", "pi4": "Raspberry Pi 4", "pi-zero2": "Raspberry Pi Zero 2"}
 MAX_SECONDS = 3600  # every call is kept, at about 60 MB an hour
 
 
@@ -140,6 +141,8 @@ def command(
 
     figures = {"source": source, **asdict(report), "start_up_seconds": asdict(start_up)}
     click.echo(json.dumps(figures) if as_json else format_report(report, start_up))
+    if (board := BOARDS.get(profile.lower())) and board not in report.machine:
+        printer.remark(f"Nothing was measured on a {board}: to judge one, run this there.")
     _write_views(run, report, source, plot, trace)
     if write_profile:
         printer.remark(_write_budget(report, write_profile))
@@ -167,8 +170,8 @@ def _write_budget(report: "ProfileReport", path: Path) -> str:
     if report.missed:
         return f"Even the least effort misses these times, so {path} was not written."
     comment = (
-        f"Written by `rtavsr profile` on {platform.system()} {platform.machine()}, where it took "
+        f"Written by `rtavsr profile` on {report.machine}, where it took "
         f"{report.frame_ms:.2f} ms a frame in the busiest second."
     )
     save_budget(report.budget, path, comment)
-    return f"Wrote {path}. Use it with: rtavsr listen --profile {path}"
+    return f"Wrote {path}. Use it with: rtavsr listen --profile {shell_command(path)}"

@@ -6,6 +6,7 @@ import numpy as np
 
 from rtavsr.daemon.budget import FRAME_MS, Budget
 from rtavsr.events import Final, Status
+from rtavsr.profiling.machine import machine_name
 from rtavsr.profiling.run import ProfileRun
 from rtavsr.profiling.stages import STAGES
 
@@ -31,6 +32,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class ProfileReport:
+    machine: str
     budget: Budget
     input_seconds: float
     stages_ms: dict[str, Spread]  # of those that ran
@@ -64,6 +66,7 @@ def summarise(run: ProfileRun, budget: Budget) -> ProfileReport:
 
     sizes = [size for _, size in run.memory]
     return ProfileReport(
+        machine=machine_name(),
         budget=budget,
         input_seconds=run.seconds,
         stages_ms={name: Spread.of(times) for name, times in own.items() if len(times)},

@@ -50,5 +50,6 @@ def _figure_lines(report: ProfileReport, start_up: StartUp) -> list[str]:
 
 
 def _verdict(report: ProfileReport) -> list[str]:
-    held = "The budget is held." if report.delay_ms else "The budget's time a frame is held."
-    return ["", *([f"The budget is missed: {way}." for way in report.missed] or [held])]
+    machine = f"This machine ({report.machine})"
+    held = f"{machine} holds the budget" + ("." if report.delay_ms else "'s time a frame.")
+    return ["", *([f"{machine} misses the budget: {way}." for way in report.missed] or [held])]

@@ -1,4 +1,5 @@
 import json
+import platform
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from rtavsr.cli.demo import CLIP, SENTENCE
 from rtavsr.cli.profile import MISSED, command
 from rtavsr.daemon.budget import Budget, load_budget
 from rtavsr.errors import RtavsrError
-from rtavsr.profiling import start_up
+from rtavsr.profiling import machine, start_up
 from rtavsr.profiling.stages import STAGES
 from tests import virtual_devices as devices
 from tests.conftest import need
@@ -32,7 +33,7 @@ def test_the_built_in_clip_gives_a_table_a_plot_and_a_trace(profile, tmp_path):
     result = profile("--profile", "roomy.toml", "--plot", "a.PNG", "--trace", "a.json")
     assert result.exit_code == 0
     assert all(stage in result.stdout for stage in STAGES)
-    assert result.stdout.endswith("The budget is held.\n")
+    assert result.stdout.endswith(f"This machine ({machine.machine_name()}) holds the budget.\n")
     assert (tmp_path / "a.PNG").read_bytes().startswith(b"\x89PNG")
     assert json.loads((tmp_path / "a.json").read_text())["traceEvents"]
 
@@ -47,7 +48,20 @@ def test_a_missed_budget_is_in_the_json_and_the_exit_status(profile):
 
 def test_without_a_command_the_delay_is_not_claimed(profile):
     result = profile("--seconds", "1", "--plot", "a.svg")
-    assert "not measured" in result.stdout and "The budget is held" not in result.stdout
+    assert "not measured" in result.stdout and "holds the budget." not in result.stdout
+
+
+@pytest.mark.parametrize("board", [None, "Raspberry Pi 5 Model B", "Raspberry Pi 4 Model B"])
+def test_a_boards_budget_is_claimed_only_for_what_was_measured(
+    profile, monkeypatch, tmp_path, board
+):
+    monkeypatch.setattr(machine, "BOARD_MODEL", tmp_path / "model")
+    if board:
+        machine.BOARD_MODEL.write_text(f"{board}\0")
+    result = profile("--profile", "pi4", "--no-camera", "--seconds", "1")
+    assert result.stdout.splitlines()[-1].startswith(f"This machine ({board or platform.system()}")
+    cautioned = "Nothing was measured on a Raspberry Pi 4" in result.stderr
+    assert cautioned == (board != "Raspberry Pi 4 Model B")
 
 
 def test_a_profile_is_written_only_if_it_holds(profile, tmp_path):
