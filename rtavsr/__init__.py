@@ -1,6 +1,8 @@
 """A real-time recogniser of spoken commands that also reads the speaker's lips."""
 
 import importlib
+import os
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,6 +23,11 @@ if TYPE_CHECKING:
     from rtavsr.model.model import Model as Model
     from rtavsr.recognizer import Recognizer as Recognizer
     from rtavsr.recognizer import warm_up as warm_up
+
+if sys.platform == "win32":
+    # Looking for these makes a camera take many seconds to open. OpenCV sees only the variables
+    # that were set before it was imported.
+    os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
 
 # Each is imported on first use: numba and OpenCV are slow to load, and the commands have to set
 # the number of BLAS threads before numpy is.

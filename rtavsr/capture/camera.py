@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from rtavsr.capture.camera_feeds import FRAME_TIMEOUT
-from rtavsr.capture.camera_search import choose_camera
+from rtavsr.capture.camera_search import open_camera
 from rtavsr.capture.device import Device
 from rtavsr.capture.inbox import Inbox
 from rtavsr.capture.rate_limit import RateLimit
@@ -31,8 +31,7 @@ class Camera(Device):
         self.enable(rate > 0)
 
     def _open(self) -> None:
-        info = choose_camera(self._wanted)
-        self._feed, self.name = info.open(), info.name
+        self._feed, self.name = open_camera(self._wanted)
 
     def _pump(self) -> None:
         while not self._interrupt.is_set():

@@ -1,13 +1,14 @@
-"""Open cameras, from OpenCV and from Picamera2, behind one small interface."""
+"""Open cameras, behind one small interface, and those that OpenCV drives."""
 
 import os
 import sys
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import cv2
 import numpy as np
 
+from rtavsr.capture.camera_permission import check_camera_permission
 from rtavsr.errors import RtavsrError
 
 OPEN_TIMEOUT = 5  # s
@@ -43,46 +44,6 @@ class OpenCvFeed:
         self._capture.release()
 
 
-class PiFeed:
-    """A camera on a Raspberry Pi's ribbon connector, which only libcamera can drive."""
-
-    def __init__(self, camera_class: Any, index: int) -> None:
-        self._camera = camera_class(index)
-        self._image: np.ndarray | None = None
-        try:
-            # libcamera's "RGB888" is blue, green, red in memory. No queue: no old frames.
-            stream = {"size": SIZE, "format": "RGB888"}
-            self._camera.configure(self._camera.create_video_configuration(stream, queue=False))
-            self._camera.start()
-        except BaseException:
-            self._camera.close()
-            raise
-
-    def grab(self) -> bool:
-        try:
-            self._image = self._camera.capture_array("main", wait=FRAME_TIMEOUT)
-        except TimeoutError:
-            self._camera.cancel_all_and_flush()  # or closing would queue behind this capture
-            return False
-        return True
-
-    def retrieve(self) -> np.ndarray | None:
-        return self._image
-
-    def close(self) -> None:
-        self._camera.close()
-
-
-def open_pi_camera(camera_class: Any, index: int, name: str) -> CameraFeed:
-    try:
-        return PiFeed(camera_class, index)
-    except (RuntimeError, OSError, IndexError) as error:
-        raise RtavsrError(
-            f"camera {name!r} is busy or gone: close the program that holds it, and check its"
-            " cable with `rpicam-hello --list-cameras`"
-        ) from error
-
-
 def open_url(url: str, name: str) -> CameraFeed:
     _configure_opencv()
     settings = {
@@ -100,6 +61,7 @@ def open_local(device: Path | int, name: str) -> CameraFeed:
     """A device node on Linux, and OpenCV's number for the camera elsewhere."""
     _configure_opencv()
     if isinstance(device, int):
+        check_camera_permission()
         capture = cv2.VideoCapture(device)
     elif not device.exists():
         raise RtavsrError(f"camera {name!r} not found: plug it in, then see `rtavsr devices`")

@@ -1,20 +1,22 @@
 """Which cameras there are, and which one a user means."""
 
 import functools
-import os
 import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from rtavsr.capture.camera_feeds import CameraFeed, open_local, open_pi_camera, open_url
+from rtavsr.capture.camera_feeds import CameraFeed, open_local, open_url
+from rtavsr.capture.camera_permission import check_camera_permission
+from rtavsr.capture.pi_camera import open_pi_camera, pi_camera_models
 from rtavsr.errors import RtavsrError
 
 VIDEO_NODES = Path("/sys/class/video4linux")
 # A board's codecs and raw sensor interfaces are video nodes too, and sit on these buses.
 BOARD_BUSES = {"platform", "vchiq-bus"}
+# Intel's image processors have dozens of nodes, which open but stream only through libcamera.
+RAW_INTEL_NODE = re.compile(r"Intel IPU\d")
 PROBED_NUMBERS = 4
 
 
@@ -25,10 +27,11 @@ class CameraInfo:
     open: Callable[[], CameraFeed]
 
 
-def list_cameras() -> list[CameraInfo]:
-    """The default first."""
+def list_cameras(on_problem: Callable[[str], None]) -> list[CameraInfo]:
+    """In the order in which they are tried. `on_problem` hears why some may be missing."""
     if sys.platform == "linux":
-        return [*_pi_cameras(), *_v4l2_cameras()]
+        return [*_pi_cameras(on_problem), *_v4l2_cameras(on_problem)]
+    check_camera_permission()
     # Elsewhere OpenCV has neither names nor a list: a camera is a number that opens.
     found = []
     for info in map(_numbered, range(PROBED_NUMBERS)):
@@ -40,13 +43,30 @@ def list_cameras() -> list[CameraInfo]:
     return found
 
 
-def choose_camera(wanted: str | None) -> CameraInfo:
-    """By URL, number, device path or part of a name; None is the first found."""
-    if wanted is None:
-        found = list_cameras() if sys.platform == "linux" else [_numbered(0)]
-        if not found:
-            raise RtavsrError("no camera found")
-        return found[0]
+def open_camera(wanted: str | None) -> tuple[CameraFeed, str]:
+    """The feed and the camera's name. None is the first camera that gives a frame."""
+    if wanted is not None:
+        info = choose_camera(wanted)
+        return info.open(), info.name
+    problems: list[str] = []
+    found = list_cameras(problems.append) if sys.platform == "linux" else [_numbered(0)]
+    if len(found) == 1:  # with no other to turn to, it may take its time
+        return found[0].open(), found[0].name
+    for info in found:
+        try:
+            feed = info.open()
+        except RtavsrError as error:
+            problems.append(str(error))
+            continue
+        if feed.grab():
+            return feed, info.name
+        feed.close()
+        problems.append(f"camera {info.name!r} sends no frames")
+    raise RtavsrError("; ".join(problems) or "no camera found")
+
+
+def choose_camera(wanted: str) -> CameraInfo:
+    """By URL, number, device path or part of a name."""
     if "://" in wanted:
         name = without_secrets(wanted)
         return CameraInfo(name, name, functools.partial(open_url, wanted, name))
@@ -55,14 +75,13 @@ def choose_camera(wanted: str | None) -> CameraInfo:
     if wanted.startswith("/dev/"):
         return CameraInfo(wanted, wanted, functools.partial(open_local, Path(wanted), wanted))
     text = wanted.strip().casefold()
-    found = list_cameras()
+    problems: list[str] = []
+    found = list_cameras(problems.append)
     matches = [info for info in found if text in (info.source, info.name.casefold())]
     matches = matches or [info for info in found if text in info.name.casefold()]
     if not matches:
-        raise RtavsrError(
-            f"no camera or file matches {without_secrets(wanted)!r}: see `rtavsr devices`; a URL"
-            " starts with http:// or rtsp://"
-        )
+        hint = "; ".join(problems) or "see `rtavsr devices`; a URL starts with http:// or rtsp://"
+        raise RtavsrError(f"no camera or file matches {without_secrets(wanted)!r}: {hint}")
     if len(matches) > 1:
         names = ", ".join(f"{info.source} ({info.name})" for info in matches)
         raise RtavsrError(f"several cameras match {wanted!r}; give one of {names}")
@@ -85,44 +104,31 @@ def _numbered(number: int) -> CameraInfo:
     return CameraInfo(str(number), str(device), functools.partial(open_local, device, str(device)))
 
 
-def _v4l2_cameras() -> list[CameraInfo]:
-    found = []
+def _pi_cameras(on_problem: Callable[[str], None]) -> list[CameraInfo]:
+    try:
+        models = pi_camera_models()
+    except RtavsrError as error:
+        on_problem(str(error))
+        return []
+    return [
+        CameraInfo(f"pi{index}", model, functools.partial(open_pi_camera, index, model))
+        for index, model in models.items()
+    ]
+
+
+def _v4l2_cameras(on_problem: Callable[[str], None]) -> list[CameraInfo]:
+    found, has_raw_intel = [], False
     for node in sorted(VIDEO_NODES.glob("video*"), key=lambda node: (len(node.name), node.name)):
         try:
             name = (node / "name").read_text(errors="replace").strip()
             is_first = (node / "index").read_text().strip() == "0"  # the second is metadata
         except OSError:  # unplugged just now
             continue
-        if is_first and (node / "device/subsystem").resolve().name not in BOARD_BUSES:
+        if RAW_INTEL_NODE.match(name):
+            has_raw_intel = True
+        elif is_first and (node / "device/subsystem").resolve().name not in BOARD_BUSES:
             opener = functools.partial(open_local, Path("/dev", node.name), name)
             found.append(CameraInfo(node.name.removeprefix("video"), name, opener))
+    if has_raw_intel and not found:
+        on_problem("the Intel IPU camera gives only raw data: relay it, as v4l2-relayd does")
     return found
-
-
-def _pi_cameras() -> list[CameraInfo]:
-    camera_class = _picamera2()
-    if camera_class is None:
-        return []
-    return [
-        CameraInfo(
-            f"pi{index}",
-            info["Model"],
-            functools.partial(open_pi_camera, camera_class, index, info["Model"]),
-        )
-        for index, info in enumerate(camera_class.global_camera_info())
-        if "/usb" not in info["Id"]  # OpenCV serves those
-    ]
-
-
-@functools.cache
-def _picamera2() -> Any:
-    os.environ.setdefault("LIBCAMERA_LOG_LEVELS", "*:ERROR")
-    try:
-        from picamera2 import Picamera2
-    except ModuleNotFoundError:
-        return None
-    except (ImportError, ValueError) as error:  # a system package built for another numpy
-        raise RtavsrError(
-            f"Picamera2 does not load ({error}): try `pip install --upgrade simplejpeg`"
-        ) from error
-    return Picamera2

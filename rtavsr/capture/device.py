@@ -11,6 +11,10 @@ LAST_RETRY = 4.0  # s
 CLOSING_TIME = 6.0  # s, above a camera's own timeouts; a driver that hangs is left behind
 
 
+class PermissionPending(RtavsrError):
+    """The system is asking the user, so the device is worth trying again."""
+
+
 class Device(ABC):
     """Feeds an inbox. Reports `<kind>_lost` once when it fails and `<kind>_ready` when it works."""
 

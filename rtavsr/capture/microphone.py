@@ -32,6 +32,7 @@ class Microphone(Device):
 
     def _open(self) -> None:
         sounddevice = portaudio.load_portaudio()
+        portaudio.prepare_thread()
         if self.name:
             portaudio.rescan()
         info = portaudio.choose_microphone(self._wanted, portaudio.list_microphones())
@@ -56,8 +57,18 @@ class Microphone(Device):
                 if self._wanted is not None:
                     # Both PortAudio's and ALSA's numbers may differ after a replug.
                     self._wanted = self._lasting_name(info)
+                self._start_stream()
                 return
         raise portaudio.explain_failure(info, failures[-1])
+
+    def _start_stream(self) -> None:
+        """On the thread that opened it, which WASAPI needs."""
+        self._clock, self._blocks = SampleClock(), 0
+        try:
+            self._stream.start()
+        except portaudio.load_portaudio().PortAudioError as error:
+            self._close()
+            raise RtavsrError(f"microphone {self.name!r} does not start ({error})") from error
 
     @staticmethod
     def _lasting_name(info: portaudio.MicrophoneInfo) -> str:
@@ -66,11 +77,6 @@ class Microphone(Device):
         return name if len(twins) == 1 else info.name
 
     def _pump(self) -> None:
-        self._clock, self._blocks = SampleClock(), 0
-        try:
-            self._stream.start()
-        except portaudio.load_portaudio().PortAudioError as error:
-            raise RtavsrError(f"microphone {self.name!r} does not start ({error})") from error
         seen, waited = 0, 0.0
         while not self._interrupt.wait(STALL):
             waited += STALL
@@ -92,6 +98,8 @@ class Microphone(Device):
 
     def _receive(self, samples: np.ndarray, count: int, _times: Any, flags: Any) -> None:
         """Runs on PortAudio's thread, and `samples` is its buffer."""
+        if not self._thread.is_alive():  # the session's clock has not started yet
+            return
         self._blocks += 1
         self._note_signal()
         if self._seems_muted:

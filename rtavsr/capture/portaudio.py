@@ -1,6 +1,8 @@
 """Finding microphones through PortAudio, and saying what to do when that fails."""
 
+import ctypes
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -31,8 +33,18 @@ def load_portaudio() -> ModuleType:
             " portaudio)"
         ) from error
     except Exception as error:  # PortAudioError, whose class the failed import takes with it
-        raise RtavsrError(f"{error}; check that the sound server is running") from error
+        # A build with the PulseAudio back end does not start without a server, even for ALSA.
+        raise RtavsrError(
+            f"{error}; PortAudio may need a sound server: run this as a user who has PipeWire or"
+            " PulseAudio, and a service with `systemctl --user`"
+        ) from error
     return sounddevice
+
+
+def prepare_thread() -> None:
+    """WASAPI needs COM on the calling thread, and PortAudio starts it only on its first one."""
+    if sys.platform == "win32":
+        ctypes.windll.ole32.CoInitialize(None)
 
 
 def rescan() -> None:

@@ -43,7 +43,7 @@ def _show_microphones(as_json: bool) -> None:
 def _show_cameras(as_json: bool) -> None:
     from rtavsr.capture.camera_search import list_cameras
 
-    found = list_cameras()
+    found = list_cameras(report_error)
     if as_json:
         for info in found:
             fields = {"source": info.source, "name": info.name, "default": info is found[0]}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from rtavsr.capture.clock import Stopwatch
-from rtavsr.capture.device import Device
+from rtavsr.capture.device import Device, PermissionPending
 from rtavsr.capture.inbox import Delivery, Inbox
 from rtavsr.capture.microphone import Microphone
 from rtavsr.capture.signals import AudioChunk, Signal
@@ -96,6 +96,8 @@ class LiveSession:
             stack.callback(self._camera.stop)
             try:
                 self._camera.open()
+            except PermissionPending as error:
+                self._camera.note_loss("camera_absent", f"{error}; audio alone until you allow it")
             except RtavsrError as error:
                 if self._camera_was_named:
                     raise

@@ -1,78 +1,102 @@
 import sys
+from unittest.mock import Mock
 
-import numpy as np
 import pytest
 
 from rtavsr.capture import camera_feeds, camera_search
-from rtavsr.capture.camera_search import choose_camera, list_cameras, without_secrets
+from rtavsr.capture.camera_search import choose_camera, list_cameras, open_camera, without_secrets
 from rtavsr.errors import RtavsrError
+from tests.capture.fake_picamera2 import install_picamera2
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of devices")
 
 
-class FakePicamera2:
-    """The calls that the product makes, with Picamera2's own signatures."""
-
-    stalled = False
-
-    @staticmethod
-    def global_camera_info():
-        return [
-            {"Model": "imx708", "Id": "/base/soc/i2c0mux/i2c@1/imx708@1a", "Num": 1},
-            {"Model": "C920", "Id": "/base/scb/pcie@7d500000/pci@0,0/usb@0,0-1.1", "Num": 0},
-        ]
-
-    def __init__(self, camera_num=0):
-        self.pending = False
-
-    def create_video_configuration(self, main, queue=True):
-        return {"main": main}
-
-    def configure(self, camera_config):
-        self.main = camera_config["main"]
-
-    def start(self):
-        assert self.main["format"] == "RGB888"
-
-    def capture_array(self, name="main", wait=None):
-        self.pending = self.stalled
-        if self.stalled:
-            raise TimeoutError
-        return np.zeros((*self.main["size"][::-1], 3), np.uint8)
-
-    def cancel_all_and_flush(self):
-        self.pending = False
-
-    def close(self):
-        assert not self.pending, "the real one would hang here"
+RASPBERRY_PI = [
+    (0, "unicam-image", 0, "platform"),
+    (2, "HD Pro Webcam C920", 0, "usb"),
+    (3, "HD Pro Webcam C920", 1, "usb"),
+    (10, "bcm2835-codec-decode", 0, "platform"),
+    (20, "Dummy video device", 0, None),
+]
+INTEL_IPU6 = [(n, f"Intel IPU6 ISYS Capture {n}", 0, "pci") for n in range(32)]
 
 
 @pytest.fixture(autouse=True)
-def raspberry_pi(monkeypatch, tmp_path):
-    nodes = [
-        (0, "unicam-image", 0, "platform"),
-        (2, "HD Pro Webcam C920", 0, "usb"),
-        (3, "HD Pro Webcam C920", 1, "usb"),
-        (10, "bcm2835-codec-decode", 0, "platform"),
-        (20, "Dummy video device", 0, None),
-    ]
-    for number, name, index, bus in nodes:
-        node = tmp_path / f"video{number}"
-        node.mkdir()
-        (node / "name").write_text(f"{name}\n")
-        (node / "index").write_text(f"{index}\n")
-        if bus:
-            (node / "device").mkdir()
-            (node / "device/subsystem").symlink_to(tmp_path / bus)
-    monkeypatch.setattr(camera_search, "VIDEO_NODES", tmp_path)
-    monkeypatch.setattr(camera_search, "_picamera2", lambda: FakePicamera2)
+def machine(monkeypatch, tmp_path_factory):
+    """Sets the video nodes, and what importing Picamera2 raises. A Raspberry Pi until called."""
+
+    def build(nodes, error=None):
+        folder = tmp_path_factory.mktemp("video4linux")
+        for number, name, index, bus in nodes:
+            node = folder / f"video{number}"
+            node.mkdir()
+            (node / "name").write_text(f"{name}\n")
+            (node / "index").write_text(f"{index}\n")
+            if bus:
+                (node / "device").mkdir()
+                (node / "device/subsystem").symlink_to(folder / bus)
+        monkeypatch.setattr(camera_search, "VIDEO_NODES", folder)
+        install_picamera2(monkeypatch, error)
+
+    build(RASPBERRY_PI)
+    return build
+
+
+NOT_INSTALLED = ModuleNotFoundError(name="picamera2")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        ValueError("numpy.dtype size changed, may indicate binary incompatibility"),
+        AttributeError("_ARRAY_API not found"),
+        ModuleNotFoundError("No module named 'libcamera'", name="libcamera"),
+    ],
+)
+def test_a_broken_picamera2_is_named_and_hides_no_other_camera(machine, error):
+    machine(RASPBERRY_PI, error)
+    problems = []
+    assert [info.source for info in list_cameras(problems.append)] == ["2", "20"]
+    assert len(problems) == 1 and str(error) in problems[0]
+    assert choose_camera("c920").source == "2"
+    with pytest.raises(RtavsrError, match="Picamera2 does not load"):
+        choose_camera("pi0")
+
+
+def test_the_default_is_the_first_camera_that_gives_a_frame(machine, monkeypatch):
+    others = [(32, "idle relay", 0, None), (33, "busy", 0, "usb"), (35, "webcam", 0, "usb")]
+    machine(INTEL_IPU6 + others, NOT_INSTALLED)
+    feeds = {}
+
+    def open_local(_, name):
+        if name == "busy":
+            raise RtavsrError("busy")
+        feeds[name] = Mock(grab=lambda: name == "webcam")
+        return feeds[name]
+
+    monkeypatch.setattr(camera_search, "open_local", open_local)
+    assert open_camera(None) == (feeds["webcam"], "webcam")
+    assert {name: feed.close.called for name, feed in feeds.items()} == {
+        "idle relay": True,
+        "webcam": False,
+    }
+    machine(others[:2], NOT_INSTALLED)
+    with pytest.raises(RtavsrError, match="'idle relay' sends no frames; busy"):
+        open_camera(None)
+
+
+@pytest.mark.parametrize(("nodes", "cause"), [(INTEL_IPU6, "v4l2-relayd"), ([], "no camera found")])
+def test_without_a_usable_camera_the_cause_is_named(machine, nodes, cause):
+    machine(nodes, NOT_INSTALLED)
+    with pytest.raises(RtavsrError, match=cause):
+        open_camera(None)
 
 
 def test_each_camera_is_listed_once_and_codecs_not_at_all():
-    assert [info.source for info in list_cameras()] == ["pi0", "2", "20"]
+    assert [info.source for info in list_cameras(pytest.fail)] == ["pi0", "2", "20"]
 
 
-@pytest.mark.parametrize(("wanted", "source"), [(None, "pi0"), ("pi0", "pi0"), ("c920", "2")])
+@pytest.mark.parametrize(("wanted", "source"), [("imx708", "pi0"), ("pi0", "pi0"), ("c920", "2")])
 def test_choosing_by_name(wanted, source):
     assert choose_camera(wanted).source == source
 
@@ -92,15 +116,6 @@ def test_a_node_that_does_not_open_gets_its_remedy(monkeypatch, tmp_path, allowe
     monkeypatch.setattr(camera_feeds.os, "access", lambda *_: allowed)
     with pytest.raises(RtavsrError, match=remedy):
         camera_feeds.open_local(tmp_path / "node", "webcam")
-
-
-def test_a_pi_camera_gives_frames_and_closes_after_a_stall(monkeypatch):
-    feed = choose_camera("imx708").open()
-    assert feed.grab()
-    assert feed.retrieve().shape == (480, 640, 3)
-    monkeypatch.setattr(FakePicamera2, "stalled", True)
-    assert not feed.grab()
-    feed.close()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """What a virtual microphone cannot show, against a stand-in for sounddevice."""
 
 import builtins
+import ctypes
 import sys
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -27,6 +29,8 @@ class FakeSoundDevice:
         self.name, self.rate, self.channels = "USB Mic: Audio (hw:1,0)", 44100, 4
         self.busy = False
         self.blocks = []  # (samples, overflowed), delivered on starting
+        self.com_threads = None  # as WASAPI: only these may use a stream
+        self.starts = True
 
     def _initialize(self):
         pass
@@ -44,7 +48,15 @@ class FakeSoundDevice:
         if (samplerate, channels) != (self.rate, self.channels):
             raise PortAudioError("Error opening InputStream: Invalid sample rate", -9997)
 
+        opener = threading.get_ident()
+        self.deliver = lambda x: callback(x, len(x), None, SimpleNamespace(input_overflow=False))
+
         def start():
+            has_com = self.com_threads is None or threading.get_ident() in self.com_threads & {
+                opener
+            }
+            if not (has_com and self.starts):
+                raise PortAudioError("Error starting stream: Unanticipated host error", -9999)
             for samples, overflowed in self.blocks:
                 callback(samples, len(samples), None, SimpleNamespace(input_overflow=overflowed))
 
@@ -96,17 +108,47 @@ def test_a_microphone_is_found_again_under_another_card_number(sounddevice):
     assert device.name == sounddevice.name
 
 
+def test_on_windows_a_stream_starts_on_the_thread_that_opened_it(sounddevice, monkeypatch):
+    threads = sounddevice.com_threads = set()
+    ole32 = SimpleNamespace(CoInitialize=lambda _: threads.add(threading.get_ident()))
+    monkeypatch.setattr(ctypes, "windll", SimpleNamespace(ole32=ole32), raising=False)
+    monkeypatch.setattr(portaudio, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(microphone, "STALL", 60)
+    device = Microphone(inbox := Inbox(lambda: 1.0))
+    device.open()
+    sounddevice.deliver(np.full((882, 4), 0.1, np.float32))  # while the camera is still opening
+    device.start()
+    sounddevice.deliver(np.ones((882, 4), np.float32))
+    device.stop()
+    delivery = inbox.take(0)
+    assert [status.code for status in delivery.statuses] == ["microphone_ready"]
+    assert [chunk.samples.max() for chunk in delivery.signals] == [1]
+
+
+def test_a_microphone_that_does_not_start_is_an_error_at_once(sounddevice):
+    sounddevice.starts = False
+    with pytest.raises(RtavsrError, match="does not start"):
+        Microphone(Inbox(lambda: 0.0)).open()
+
+
 def test_a_busy_microphone_gets_its_remedy(sounddevice):
     sounddevice.busy = True
     with pytest.raises(RtavsrError, match="is busy: close the program"):
         Microphone(Inbox(lambda: 0.0)).open()
 
 
-def test_missing_portaudio_gets_its_remedy(monkeypatch):
+@pytest.mark.parametrize(
+    ("error", "remedy"),
+    [
+        (OSError("PortAudio library not found"), "apt install libportaudio2"),
+        (PortAudioError("PulseAudio_Initialize: Can't connect to server"), "systemctl --user"),
+    ],
+)
+def test_portaudio_that_does_not_load_gets_its_remedy(monkeypatch, error, remedy):
     def refuse(*_):
-        raise OSError("PortAudio library not found")
+        raise error
 
-    with pytest.raises(RtavsrError, match="apt install libportaudio2"), monkeypatch.context() as m:
+    with pytest.raises(RtavsrError, match=remedy), monkeypatch.context() as m:
         m.setattr(builtins, "__import__", refuse)
         portaudio.load_portaudio()
 

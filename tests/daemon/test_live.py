@@ -87,7 +87,7 @@ def test_no_camera_by_default_is_only_a_status(monkeypatch):
     def absent(_):
         raise RtavsrError("no camera found")
 
-    monkeypatch.setattr("rtavsr.capture.camera.choose_camera", absent)
+    monkeypatch.setattr("rtavsr.capture.camera.open_camera", absent)
     events = follow(watching(None), ("camera_absent", None))
     assert events[0].message == "no camera found; going on with audio alone"
 
