@@ -18,7 +18,7 @@ COMMANDS = {
     "transcribe": "Recognise the commands in audio or video files.",
     "serve": "Listen, with a live page and Vosk and Wyoming servers.",
     "devices": "List the microphones and cameras, for --mic and --camera.",
-    "check": "Check a grammar, and show how its words are pronounced.",
+    "check": "Check a grammar for guessed words and sound-alike commands.",
     "record": "Record prompted sentences, for `adapt` or `train`.",
     "adapt": "Make a personal model from about 30 takes.",
     "train": "Train a model from recordings and their transcripts.",
