@@ -50,6 +50,7 @@ def command(name: str, model: Path | None, as_json: bool) -> None:
         "guessed": {word: list(map(" ".join, grammar.pronunciations(word))) for word in guessed},
         "sound_alike": [list(map(" ".join, pair)) for pair in pairs[:MAX_WARNINGS]],
         "more_sound_alike": len(pairs) > MAX_WARNINGS,
+        "left_out": list(grammar.left_out),
         "unused_pronunciations": sorted(grammar.own_pronunciations.keys() - grammar.words),
     }
     click.echo(json.dumps(facts) if as_json else "\n".join(_lines(facts)))
@@ -68,5 +69,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[str]:
         yield from (f'  "{one}" and "{other}"' for one, other in facts["sound_alike"])
     if facts["more_sound_alike"]:
         yield f"  and more; only the first {MAX_WARNINGS} are shown"
+    if facts["left_out"]:
+        yield "\nThese templates are left out:"
+        yield from (f"  {note}" for note in facts["left_out"])
     for word in facts["unused_pronunciations"]:
         yield f"\n{word!r} has a pronunciation, but is in no command."

@@ -3,14 +3,17 @@
 import itertools
 import math
 import re
+import tracemalloc
 from collections import defaultdict
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtavsr.decoding.grammar import grammar_from_phrases, parse_grammar
+from rtavsr.decoding.grammar import grammar_from_phrases, network, parse_grammar
+from rtavsr.decoding.grammar.words import GARBAGE
 from rtavsr.errors import RtavsrError
 
 SENTENCES = ["".join(s) for length in range(5) for s in itertools.product("abc", repeat=length)]
@@ -26,8 +29,8 @@ def expansions(leaves):
     return st.recursive(st.sampled_from(leaves), grow, max_leaves=8)
 
 
-def compile_tree(tree):
-    rules = []
+def compile_tree(tree, more=""):
+    rules = [more]
 
     def write(tree):
         if isinstance(tree, str):
@@ -45,7 +48,7 @@ def compile_tree(tree):
 
 def pattern(tree):
     if isinstance(tree, str):
-        return {"<NULL>": "(?:)", "<VOID>": "(?!)"}.get(tree, tree)
+        return {"<NULL>": "(?:)", "<VOID>": "(?!)", "<GARBAGE>": "c"}.get(tree, tree)
     kind, *parts = tree
     suffix = {"[]": "?", "*": "*", "+": "+", "recur": "+"}.get(kind, "")
     return f"(?:{('|' if kind == 'or' else '').join(map(pattern, parts))}){suffix}"
@@ -129,3 +132,43 @@ def test_a_grammar_that_would_explode_stays_nondeterministic():
     grammar = parse_grammar("public <a> = (a | b)* a " + "(a | b) " * 30 + ";", "wide")
     assert grammar.node_count < 40
     assert grammar.accepts("ba" + "b" * 30) and not grammar.accepts("ab" + "b" * 30)
+
+
+@settings(max_examples=60)
+@given(expansions([*"abcab", "<NULL>", "<VOID>"]), expansions([*"ab", "<list>", "<list>"]))
+def test_sharing_a_list_changes_no_probability_and_no_meaning(inner, outer):
+    text = compile_tree(("or", "c", inner)).text.replace("public <top>", "<list>")
+    rules = compile_tree(outer, "<list> = a;").text.replace("<r", "<outer")
+    text += rules.replace("<list> = a;", "public <more> = c | <list> c <list> {last};")
+    plain = parse_grammar(text, "plain")
+    with patch.multiple(network, _MAX_REPEATED_WORDS=0, _SHORTEST_PART=1):
+        shared = parse_grammar(text, "shared")
+    for sentence in SENTENCES[1:]:
+        assert shared.accepts(sentence) == plain.accepts(sentence)
+        assert shared.interpret(sentence) == plain.interpret(sentence)
+        assert probability(shared, sentence) == pytest.approx(probability(plain, sentence))
+
+
+@settings(max_examples=100)
+@given(expansions([*"ab", "<GARBAGE>", "<GARBAGE>"]))
+def test_garbage_needs_a_word_beside_it(tree):
+    grammar, expression = compile_tree(("or", "a", tree)), pattern(("or", "a", tree))
+    for sentence in SENTENCES:
+        expected = sentence.strip("c") and re.fullmatch(expression, sentence)
+        assert grammar.accepts(GARBAGE if w == "c" else w for w in sentence) == bool(expected)
+    assert grammar.accepts(grammar.sample(np.random.default_rng(0)))
+
+
+def test_many_optional_words_take_little_memory():
+    parse_grammar("public <a> = warm;", "g")
+    tracemalloc.start()
+    grammar = parse_grammar(f"public <a> = {' '.join(f'[w{n}]' for n in range(200))};", "g")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 400 * len(grammar.arcs)
+
+
+def test_each_of_many_optional_words_leads_to_one_node():
+    grammar = parse_grammar(f"public <a> = {' '.join(f'[w{n}]' for n in range(600))};", "g")
+    assert len({(arc.word, arc.target) for arc in grammar.arcs}) == 600
+    assert grammar.node_count == 601 and grammar.accepts(["w7", "w599"])

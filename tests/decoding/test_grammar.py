@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rtavsr.decoding.grammar import BUILT_IN, grammar_from_phrases, load_grammar, parse_grammar
+from rtavsr.decoding.grammar.words import GARBAGE
 from rtavsr.errors import RtavsrError
 
 
@@ -89,7 +90,10 @@ def test_samples_follow_the_weights():
         ("public <a> =\n<b>;", "4: the rule <b> is not defined"),
         ("public <a> = x;\n<a> = y;", "4: the rule <a> is already defined"),
         ("<NULL> = x;", "3: the rule <NULL> is already defined"),
-        ("import <other.*>;", "3: import is not supported"),
+        (
+            "import <other.*>;",
+            "3: cannot import <other.\\*>: only a grammar that is loaded from a file",
+        ),
         ("public <a> = x | <a> y;", "3: <a> may refer to itself only as its last item"),
         ("public <a> = x | y <b> z;\n<b> = <a>;", "4: <a> may refer to itself"),
         ("public <a> = x <a>*;", "3: <a> may refer to itself"),
@@ -189,3 +193,51 @@ def test_files_that_cannot_be_read(tmp_path):
     (tmp_path / "g").write_text("stop", "utf-16")
     with pytest.raises(RtavsrError, match="save it as UTF-8"):
         load_grammar(tmp_path / "g")
+
+
+def test_a_default_fills_a_slot_that_nothing_else_does():
+    text = "public <a> = (dim [(hall | attic) {room}]) {room?=here};"
+    assert meaning(text, "dim")[1] == {"room": "here"}
+    assert meaning(text, "dim hall")[1] == {"room": "hall"}
+
+
+def test_garbage_is_an_arc_but_no_word_and_is_in_no_slot():
+    grammar = parse_grammar("public <a> = [<GARBAGE>] (stop [<GARBAGE>] now) {what};", "g")
+    assert grammar.words == {"stop", "now"} and GARBAGE in {arc.word for arc in grammar.arcs}
+    grammar.require_words({"stop", "now"})
+    assert grammar.interpret([GARBAGE, "stop", GARBAGE, "now"]) == ("a", {"what": "stop now"})
+    assert grammar.accepts([GARBAGE, "stop", "now"]) and not grammar.accepts(["x", "stop", "now"])
+
+
+def test_garbage_alone_is_no_sentence():
+    text = "public <a> = <GARBAGE>* [stop] [<GARBAGE>];"
+    assert accepted(text, "<garbage>", "<garbage> " * 3, "<garbage> stop <garbage>") == [0, 0, 1]
+    with pytest.raises(RtavsrError, match="allows no sentence"):
+        parse_grammar("public <a> = <GARBAGE>+;", "g")
+
+
+def test_an_own_rule_may_be_called_garbage():
+    assert accepted("public <a> = <GARBAGE> go; <GARBAGE> = um;", "um go", "<garbage> go") == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("said", "intent", "slots"),
+    [
+        ("turn on the kitchen lights", "lights", {"state": "on", "room": "kitchen"}),
+        ("lights off please", "lights", {"state": "off"}),
+        ("switch all the lights off", "lights", {"state": "off", "room": "all"}),
+        ("dim the lights to twenty five percent", "brightness", {"percent": "25"}),
+        ("set a timer for five minutes", "timer", {"amount": "5", "unit": "minutes"}),
+        ("set a timer for half an hour", "timer", {"amount": "30", "unit": "minutes"}),
+        ("start a forty five second timer", "timer", {"amount": "45", "unit": "seconds"}),
+        ("pause the music", "pause", {}),
+        ("turn the volume up", "volume", {"change": "up"}),
+    ],
+)
+def test_home_understands(said, intent, slots):
+    assert load_grammar("home").interpret(said.split()) == (intent, slots)
+
+
+def test_home_has_no_command_of_one_word():
+    home = load_grammar("home")
+    assert not any(home.accepts([word]) for word in home.words)

@@ -144,7 +144,7 @@ def test_only_what_cannot_be_pronounced_is_refused():
 
 def test_an_own_pronunciation_replaces_the_others():
     assert ways("Read", "pronounce read [/R IY1 D/]") == ["R IY D"]
-    assert ways("Siobhan", "Pronounce SIOBHAN [shiv-AWN];")[0] == "SH IH V AO N"
+    assert ways("Siobhan", "Pronounce\u00a0SIOBHAN [shiv-AWN]; # Irish")[0] == "SH IH V AO N"
     assert ways("свет", "pronounce свет [sweat | /s v y eh t/]") == ["S W EH T", "S V Y EH T"]
 
 

@@ -79,3 +79,8 @@ def test_a_word_deep_in_a_long_sentence_is_reached():
 def test_a_hopeless_grammar_is_refused(phrases, message):
     with pytest.raises(RtavsrError, match=message):
         plan(grammar_from_phrases(phrases), 10)
+
+
+def test_garbage_is_never_prompted():
+    grammar = parse_grammar("public <a> = [<GARBAGE>] stop;", "g")
+    assert plan(grammar, 2) == [("stop",)] * 2

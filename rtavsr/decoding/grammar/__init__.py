@@ -1,4 +1,4 @@
-"""What may be said: a JSGF grammar or a list of phrases, as a weighted word acceptor."""
+"""What may be said: JSGF, a list of phrases or sentence templates, as a weighted word acceptor."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -14,11 +15,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rtavsr.decoding.grammar.acceptor import STOP, build_acceptor
 from rtavsr.decoding.grammar.dictionary import Phones
+from rtavsr.decoding.grammar.formats.phrases import parse_phrases, write_phrases
+from rtavsr.decoding.grammar.meaning import interpret
 from rtavsr.decoding.grammar.network import WordNetwork
-from rtavsr.decoding.grammar.own_pronunciations import STATEMENT, read_statement
 from rtavsr.decoding.grammar.pronouncing import MAX_WAYS, Said, pronounce_any
-from rtavsr.decoding.grammar.rules import Choice, Reference, Rules, Words
-from rtavsr.decoding.grammar.words import split_as_written, split_words
+from rtavsr.decoding.grammar.rules import Rules
+from rtavsr.decoding.grammar.words import GARBAGE, Place, split_as_written, split_words
 from rtavsr.errors import RtavsrError
 from rtavsr.textfile import read_text
 
@@ -30,10 +32,11 @@ MAX_BYTES = 1_000_000
 
 _FOLDER = Path(__file__).parents[2] / "data" / "grammars"
 _JSGF_LINE = re.compile(
-    r"^[ \t]*(#JSGF|(grammar [\w.]+;[ \t]*)?(public[ \t]*)?<[^<>\n]+>[ \t]*=)", re.I | re.M
+    r"^[ \t]*(#JSGF|(grammar [\w.]+;[ \t]*)?(import[ \t]*<|(public[ \t]*)?<[^<>\n]+>[ \t]*=))",
+    re.I | re.M,
 )
-_PRONOUNCE_LINE = re.compile(rf"({STATEMENT})\s*;?")
-_JSGF_MARK = re.compile(r"[|<>\[\]{}]")
+_TEMPLATES_LINE = re.compile(r"^intents:[ \t]*(#.*)?\n(?=[\s\S]*\bsentences:)", re.M)
+_ENCODING = re.compile(rb"\s*#JSGF[ \t]+\S+[ \t]+([\w-]+)", re.I)
 
 
 class Arc(NamedTuple):
@@ -47,8 +50,8 @@ class Arc(NamedTuple):
 class Grammar:
     """Every arc has a word. Sentences start at node 0, which no arc enters and is never final.
 
-    Arcs are sorted by source. Two from one node share a word only in the rare grammar that
-    would grow too far otherwise.
+    Arcs are sorted by source. Two from one node share a word only in a grammar that would grow
+    too far otherwise. An arc with the word `GARBAGE` stands for one stretch of any other words.
     """
 
     name: str
@@ -57,11 +60,13 @@ class Grammar:
     arcs: tuple[Arc, ...] = field(repr=False, compare=False)
     finals: dict[int, float] = field(repr=False, compare=False)  # log probability of ending there
     own_pronunciations: dict[str, tuple[Phones, ...]] = field(repr=False, compare=False)
+    places: dict[str, Place] = field(repr=False, compare=False)  # where each word is first used
     _network: WordNetwork = field(repr=False, compare=False)
+    left_out: tuple[str, ...] = field(default=(), repr=False, compare=False)  # templates, and why
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(arc.word for arc in self.arcs)
+        return frozenset(arc.word for arc in self.arcs) - {GARBAGE}
 
     def pronunciations(self, word: str) -> tuple[Phones, ...]:
         """Every way to say one of the words, the likeliest first. None if it cannot be guessed."""
@@ -78,20 +83,19 @@ class Grammar:
 
         A model hears its `known` words and, if it `spells` in phones, all that can be pronounced.
         """
-        lines = self._network.word_lines
         unknown = self.words.difference(known)
         if spells:
             unknown = frozenset(word for word in unknown if not self.pronunciations(word))
         if not unknown:
             return
-        first, *others = sorted(unknown, key=lambda word: (lines[word], word))
+        first, *others = sorted(unknown, key=lambda w: (not self.places[w].line, self.places[w], w))
         listed = ", ".join(map(repr, others[:5])) + (", ..." if len(others) > 5 else "")
         problem = "cannot guess how to say" if spells else "the model does not know"
         raise RtavsrError(
-            f"{self.name}:{lines[first]}: {problem} the word {first!r}"
+            f"{self.places[first]}: {problem} the word {first!r}"
             + (f" (nor {listed})" if others else "")
             + "; record new words and add them with `rtavsr adapt --grammar`"
-            + (f", or add the line `pronounce {first} [how it sounds]`" if spells else "")
+            + (", or say how they sound with `pronounce`" if spells else "")
         )
 
     def accepts(self, words: Iterable[str]) -> bool:
@@ -117,7 +121,7 @@ class Grammar:
 
     def interpret(self, words: Iterable[str]) -> tuple[str | None, dict[str, str]]:
         """The intent and slots that the tags give a sentence; see docs/grammars.md."""
-        return self._network.interpret(tuple(words))
+        return interpret(self._network, tuple(words))
 
     @cached_property
     def arcs_from(self) -> list[list[Arc]]:
@@ -148,69 +152,79 @@ class Grammar:
 def load_grammar(name_or_path: str | Path) -> Grammar:
     """A built-in grammar or a file. A `Path` is always a file."""
     name = str(name_or_path)
-    if name_or_path in BUILT_IN:
-        return parse_grammar(read_text(_FOLDER / f"{name}.jsgf", MAX_BYTES), name)
+    path = _FOLDER / f"{name}.jsgf" if name_or_path in BUILT_IN else Path(name)
     try:
-        return parse_grammar(read_text(Path(name), MAX_BYTES), name)
+        text = _read(path)
     except RtavsrError as error:
         if isinstance(error.__cause__, FileNotFoundError):
             choices = ", ".join(BUILT_IN)
             raise RtavsrError(f"{name}: no such file or built-in grammar ({choices})") from None
         raise
+    if _TEMPLATES_LINE.search(text) or path.suffix.lower() in (".yaml", ".yml"):
+        from rtavsr.decoding.grammar.home_assistant import grammar_from_yaml
+
+        return grammar_from_yaml(text, name)
+    if _JSGF_LINE.search(text) and re.search(r"\bimport\s*<|<[^<>\n]*\.", text):
+        from rtavsr.decoding.grammar.formats.imports import append_imports
+
+        text = append_imports(text, path, _read, MAX_BYTES)
+    return parse_grammar(text, name)
 
 
 def parse_grammar(text: str, name: str) -> Grammar:
-    """JSGF, known by its header or a rule definition, or else phrases, one a line."""
+    """JSGF, known by its header or a rule definition, or else phrases. It never reads a file."""
     if len(text) > MAX_BYTES:
         raise RtavsrError(f"{name}: larger than the limit of {MAX_BYTES / 1e6:g} MB")
-    text = "\n".join(text.removeprefix("\ufeff").splitlines()) + "\n"
+    text = _plain_lines(text)
     if _JSGF_LINE.search(text):
-        from rtavsr.decoding.grammar.jsgf import (
-            parse_jsgf,  # phrase lists are spared importing lark
-        )
+        # Phrase lists are spared importing lark.
+        from rtavsr.decoding.grammar.formats.imports import parse_with_imports
 
-        rules = parse_jsgf(text, name)
+        rules = parse_with_imports(text, name)
     else:
-        rules = _parse_phrases(text, name)
+        rules = parse_phrases(text, name)
     if not rules.public:
         raise RtavsrError(f"{name}: no rule is public; write `public` before the one to listen for")
-    network = WordNetwork(rules, name)
+    network = WordNetwork(rules)
     table = build_acceptor(network, name)
+    count = len(table)
+    finals = {node: math.log(steps[STOP]) for node, steps in table.items() if STOP in steps}
     arcs = tuple(
         Arc(node, target, word, math.log(probability))
-        for node, steps in table.items()
-        for (word, target), probability in steps.items()
+        for node in range(count)
+        for (word, target), probability in table.pop(node).items()
         if word
     )
-    finals = {node: math.log(steps[STOP]) for node, steps in table.items() if STOP in steps}
-    own: dict[str, tuple[Phones, ...]] = {}
-    for word, ways in rules.pronunciations:
-        own[word] = tuple(dict.fromkeys(own.get(word, ()) + ways))[:MAX_WAYS]
-    return Grammar(name, text, len(table), arcs, finals, own, network)
+    return Grammar(name, text, count, arcs, finals, _own_words(rules), network.places, network)
 
 
 def grammar_from_phrases(phrases: Iterable[str]) -> Grammar:
     """Each distinct phrase is equally likely. No character in them is syntax."""
-    lines = dict.fromkeys(" ".join(split_as_written(phrase)) for phrase in phrases)
-    quoted = (f'"{line}"' if "#" in line or _JSGF_MARK.search(line) else line for line in lines)
-    return parse_grammar("\n".join(quoted), "phrases")
+    return parse_grammar(write_phrases(phrases), "phrases")
 
 
-def _parse_phrases(text: str, name: str) -> Rules:
-    phrases: dict[tuple[str, ...], Words] = {}
-    pronunciations = []
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if line.startswith(("#", "//")):
-            continue
-        if statement := _PRONOUNCE_LINE.fullmatch(line):
-            pronunciations.append(read_statement(statement[1], name, number))
-            continue
-        if (mark := _JSGF_MARK.search(line)) and not line[0] == line[-1] == '"':
-            raise RtavsrError(
-                f"{name}:{number}: {mark[0]!r} has no meaning in a list of phrases; "
-                "write one phrase a line, or JSGF: `public <name> = this | that;`"
-            )
-        if words := split_words(line):
-            phrases.setdefault(words, Words(words, number, line))
-    choice = Choice(tuple((1.0, words) for words in phrases.values()))
-    return Rules({"phrase": choice}, (Reference("phrase", 1),), "", tuple(pronunciations))
+def _read(path: Path) -> str:
+    """UTF-8 comes first, as editors save that whatever encoding the header names."""
+    try:
+        return _plain_lines(read_text(path, MAX_BYTES))
+    except RtavsrError as error:
+        cause = error.__cause__
+        if isinstance(cause, UnicodeDecodeError) and (header := _ENCODING.match(cause.object)):
+            with suppress(LookupError, UnicodeError):
+                return _plain_lines(cause.object.decode(header[1].decode()))
+        raise
+
+
+def _plain_lines(text: str) -> str:
+    return "\n".join(text.removeprefix("\ufeff").splitlines()) + "\n"
+
+
+def _own_words(main: Rules) -> dict[str, tuple[Phones, ...]]:
+    """The users' pronunciations. The main file's replace those of a file that it imports."""
+    own: dict[str, tuple[Phones, ...]] = {}
+    for rules in (*main.library.values(), main):
+        given: dict[str, tuple[Phones, ...]] = {}
+        for word, ways in rules.pronunciations:
+            given[word] = tuple(dict.fromkeys(given.get(word, ()) + ways))[:MAX_WAYS]
+        own |= given
+    return own

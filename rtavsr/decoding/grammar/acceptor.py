@@ -6,9 +6,13 @@ minimising needs, and a loop that spells nothing is summed by dropping it and no
 
 import math
 import sys
-from collections import defaultdict
+from array import array
+from collections import ChainMap, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import count
 
 from rtavsr.decoding.grammar.network import END, START, WordNetwork
+from rtavsr.decoding.grammar.words import GARBAGE
 from rtavsr.errors import RtavsrError
 
 MAX_WORK = 1_000_000  # steps handled by each stage
@@ -23,11 +27,18 @@ def build_acceptor(network: WordNetwork, name: str) -> Table:
     """Nodes are numbered from the start, 0, which nothing enters and where no sentence ends."""
     table = _remove_empty_links(network, name)
     table[START].pop(STOP, None)
+    if any(word == GARBAGE for word, _ in table[START]):
+        table = _without_garbage_alone(table)
     if not table[START]:
         raise RtavsrError(f"{name}: the grammar allows no sentence")
     table[START] = _normalised(table[START])
-    table = _renumbered(table)
-    return _renumbered(_minimised(_determinised(table) or table))
+    table = {node: table[node] for node in _reachable(table)}
+    table = _determinised(table) or table
+    _minimise(table)
+    if network.parts:
+        parts = {key: build_acceptor(part, name) for key, part in network.parts.items()}
+        _splice(table, parts, name)
+    return _renumbered(table)
 
 
 def _remove_empty_links(network: WordNetwork, name: str) -> Table:
@@ -75,8 +86,10 @@ def _follow(skip: dict[int, int], node: int) -> int:
 
 def _determinised(table: Table) -> Table | None:
     """Weighted subset construction. None if it grows too far: with some loops it never ends."""
+    if all(len({word for word, _ in steps}) == len(steps) for steps in table.values()):
+        return table
     subsets = [{START: 1.0}]  # old nodes, with the probability of being in each
-    numbers: dict[frozenset, int] = {}
+    numbers: dict[Hashable, int] = {}
     result: Table = {}
     work = 0
     for number, subset in enumerate(subsets):
@@ -100,46 +113,148 @@ def _determinised(table: Table) -> Table | None:
     return result
 
 
-def _minimised(table: Table) -> Table:
-    """Merge the nodes that have the same future, by splitting classes until they hold (Moore)."""
-    words = {node: _fingerprint(_by_word(steps)) for node, steps in table.items()}
-    classes = _numbered({**words, START: None})  # the start stays apart
-    for _ in range(MAX_WORK // len(table) + 1):
-        merged = {node: _retargeted(steps, classes) for node, steps in table.items()}
-        split = _numbered({n: (classes[n], _fingerprint(steps)) for n, steps in merged.items()})
+def _without_garbage_alone(table: Table) -> Table:
+    """Until a word is heard, a path keeps to copies of the nodes, where it cannot stop."""
+    first_copy = max(table) + 1
+    order = _reachable(table, GARBAGE)
+    sources = defaultdict(list)
+    for node in order:
+        for word, target in table[node]:
+            if word == GARBAGE:
+                sources[target].append(node)
+    worded = [node for node in order if any(w not in ("", GARBAGE) for w, _ in table[node])]
+    alive = set(worded)
+    for node in worded:
+        worded += set(sources[node]) - alive
+        alive.update(sources[node])
+    copies = {}
+    for node in order:
+        steps = {
+            (word, target + first_copy * (word == GARBAGE)): probability
+            for (word, target), probability in table[node].items()
+            if word and (word != GARBAGE or target in alive)
+        }
+        copies[node + first_copy * (node != START)] = _normalised(steps)
+    return table | copies
+
+
+def _minimise(table: Table) -> None:
+    """Merge the nodes that have the same future.
+
+    Those that lead to no loop are settled one by one, from the end. The others are put in classes,
+    which are split until they hold (Moore).
+    """
+    sources = defaultdict(list)
+    waiting = {}  # for how many of its targets
+    for node, steps in table.items():
+        onward = {target for word, target in steps if word}
+        waiting[node] = len(onward)
+        for target in onward:
+            sources[target].append(node)
+    same: dict[int, int] = {}  # the node that stands for each
+    futures: dict[Hashable, int] = {}
+    renamed = _Renamed(same)
+    settled = [node for node, targets in waiting.items() if not targets]
+    for node in settled:
+        steps = renamed.steps(table.pop(node))
+        same[node] = futures.setdefault(_fingerprint(steps), node) if node != START else START
+        if same[node] == node:
+            table[node] = steps
+        for source in sources[node]:
+            waiting[source] -= 1
+            if not waiting[source]:
+                settled.append(source)
+    looping = [node for node in table if node not in same]
+    classes = {node: node if node == START else looping[-1] for node in looping}
+    for _ in range(MAX_WORK // (len(looping) + 1) + 1):
+        renamed = _Renamed(ChainMap(classes, same))
+        futures = {}
+        split = {
+            node: futures.setdefault(
+                (classes[node], _fingerprint(renamed.steps(table[node]))), node
+            )
+            for node in looping
+        }
         if split == classes:
-            return {classes[node]: steps for node, steps in merged.items()}
+            break
         classes = split
-    return table
+    else:
+        renamed = _Renamed(same | {node: node for node in looping})
+    table.update({node: renamed.steps(table[node]) for node in looping})
 
 
-def _by_word(steps: dict[Step, float]) -> dict[Step, float]:
-    return _retargeted(steps, defaultdict(int))
+def _splice(table: Table, parts: dict[str, Table], name: str) -> None:
+    """Write each part's acceptor in place of its key, once for each node that it leads to."""
+    numbers = count(max(table) + 1)
+    entries: dict[Step, dict[Step, float]] = {}
+    work = 0
+    for node in list(table):
+        steps: dict[Step, float] = defaultdict(float)
+        for step, reach in table[node].items():
+            if step[0] not in parts:
+                steps[step] += reach
+                continue
+            if step not in entries:
+                entries[step] = _copy_part(table, parts[step[0]], step[1], numbers)
+                work += sum(map(len, parts[step[0]].values()))
+            for first, probability in entries[step].items():
+                steps[first] += reach * probability
+        table[node] = steps
+        if (work := work + len(steps)) > MAX_WORK:
+            raise RtavsrError(f"{name}: too large: its lists are used in too many places")
+
+
+def _copy_part(table: Table, part: Table, end: int, numbers: Iterator[int]) -> dict[Step, float]:
+    """Add a part that leads to `end`, and return its first steps."""
+    inner = {node: next(numbers) for node, steps in part.items() if steps.keys() != {STOP}}
+    for node, copy in inner.items():
+        steps: dict[Step, float] = defaultdict(float)
+        for (word, target), probability in part[node].items():
+            stopping = part[target].get(STOP, 0.0) if word else 0.0
+            if stopping:
+                steps[word, end] += probability * stopping
+            if word and target in inner:
+                steps[word, inner[target]] += probability * (1 - stopping)
+        table[copy] = _normalised(steps)
+    return table.pop(inner[START])
+
+
+def _reachable(table: Table, only: str | None = None) -> list[int]:
+    """Breadth first from the start, by any word or by `only` that one."""
+    order = [START]
+    seen = {START}
+    for node in order:
+        for word, target in table[node]:
+            if word and target not in seen and only in (None, word):
+                seen.add(target)
+                order.append(target)
+    return order
 
 
 def _renumbered(table: Table) -> Table:
-    """Only the nodes that the start reaches, in breadth-first order."""
-    order = [START]
-    numbers = {START: 0}
-    for node in order:
-        for word, target in table[node]:
-            if word and target not in numbers:
-                numbers[target] = len(order)
-                order.append(target)
-    return {numbers[node]: _normalised(_retargeted(table[node], numbers)) for node in order}
+    """Only the nodes that the start reaches, in breadth-first order. `table` is used up."""
+    numbers = {node: number for number, node in enumerate(_reachable(table))}
+    renamed = _Renamed(numbers)
+    return {numbers[node]: _normalised(renamed.steps(table.pop(node))) for node in numbers}
 
 
-def _retargeted(steps: dict[Step, float], numbers: dict[int, int]) -> dict[Step, float]:
-    result: dict[Step, float] = {}
-    for (word, target), probability in steps.items():
-        step = (word, numbers[target]) if word else STOP
-        result[step] = result.get(step, 0.0) + probability
-    return result
+class _Renamed(dict[Step, Step]):
+    """Steps with new numbers for their targets. Each is made once, which saves memory."""
 
+    def __init__(self, numbers: Mapping[int, int]) -> None:
+        super().__init__({STOP: STOP})
+        self._numbers = numbers
 
-def _numbered(keys: dict) -> dict[int, int]:
-    numbers: dict[object, int] = {}
-    return {node: numbers.setdefault(key, len(numbers)) for node, key in keys.items()}
+    def __missing__(self, step: Step) -> Step:
+        renamed = self[step] = step[0], self._numbers[step[1]]
+        return renamed
+
+    def steps(self, steps: dict[Step, float]) -> dict[Step, float]:
+        result: dict[Step, float] = {}
+        for step, probability in steps.items():
+            step = self[step]
+            result[step] = result.get(step, 0.0) + probability
+        return result
 
 
 def _normalised(weights: dict) -> dict:
@@ -150,10 +265,9 @@ def _normalised(weights: dict) -> dict:
     return {key: max(weight / total, sys.float_info.min) for key, weight in weights.items()}
 
 
-def _fingerprint(probabilities: dict) -> frozenset:
+def _fingerprint(probabilities: dict) -> Hashable:
     if len(probabilities) == 1:
-        return frozenset(probabilities)
-    return frozenset(
-        (key, round(math.log(probability or sys.float_info.min), _DIGITS))
-        for key, probability in probabilities.items()
-    )
+        return tuple(probabilities)
+    keys = sorted(probabilities)
+    logs = (math.log(probabilities[key] or sys.float_info.min) for key in keys)
+    return tuple(keys), array("q", [round(log * 10**_DIGITS) for log in logs]).tobytes()

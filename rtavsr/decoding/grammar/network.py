@@ -1,23 +1,34 @@
-"""Rules expanded into a network of words, and the meaning that a path through it carries."""
+"""Rules expanded into a network of words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Hashable
 from typing import NamedTuple
 
+from rtavsr.decoding.grammar.ranges import spoken_range
 from rtavsr.decoding.grammar.rules import (
     Choice,
     Expansion,
+    Numbers,
     Reference,
     Repeat,
+    Rule,
     Rules,
     Sequence,
     Tagged,
+    TagValue,
     Words,
+    leaves,
 )
+from rtavsr.decoding.grammar.words import GARBAGE, Place
 from rtavsr.errors import RtavsrError
 
 MAX_LINKS = 250_000
 MAX_DEPTH = 200  # of expansions within expansions; a bracket or a rule takes two or three
 START, END = 0, 1
+
+_MAX_REPEATED_WORDS = 5000  # up to here all is written out, which gives the best acceptor
+_SHORTEST_PART = 4  # words
+_WORDS_IN_A_RANGE = 40
 
 
 class Span(NamedTuple):
@@ -25,7 +36,7 @@ class Span(NamedTuple):
 
     node: int  # tells one use of a tag from another
     slot: str
-    value: str | None
+    value: TagValue
 
 
 class Link(NamedTuple):
@@ -37,71 +48,35 @@ class Link(NamedTuple):
 
 
 class WordNetwork:
-    """Paths from START to END spell the sentences. Links keep the order they were written in."""
+    """Paths from START to END spell the sentences. Links keep the order they were written in.
 
-    def __init__(self, rules: Rules, name: str) -> None:
+    In a large grammar, a list or range that is used again and again is a network of its own in
+    `parts`, and links have its key there in place of a word.
+    """
+
+    def __init__(self, rules: Rules, body: Expansion | None = None) -> None:
+        """Of the public rules, or else a part: of `body`, which refers to no rule."""
         self.links: list[list[Link]] = [[], []]  # by source node
-        self.word_lines: dict[str, int] = {}
+        self.parts: dict[str, WordNetwork] = {}
+        self.public: dict[int, str] = {}  # by the node that the rule starts from
+        self.places: dict[str, Place] = {}  # where each word is first used
         self.written: dict[str, None] = {}  # the texts that the words came from, in order
-        self._name = name
-        self._rules = rules
+        self.has_tags = False
+        self._name = rules.source
+        self._rules = rules  # those of the file that is being expanded
         self._link_count = 0
-        self._has_tags = False
-        self._public: dict[int, str] = {}  # by the node that the rule starts from
-        self._expanding: dict[str, int] = {}  # rule -> its entry node
+        self._expanding: dict[Rule, int] = {}  # with its entry node
         self._line = 1
-        for reference in rules.public:
-            node = self._step(START, 1.0)
-            self._public[node] = reference.rule
-            self._expand(reference, node, END, 1.0, frozenset(), 0)
+        self._shareable = _worth_sharing(rules) if body is None else set()
+        self._part_keys: dict[Hashable, str | None] = {}
+        if body is not None:
+            self._expand(body, START, END, 1.0, frozenset(), 0)
+        else:
+            for reference in rules.public:
+                node = self._step(START, 1.0)
+                self.public[node] = reference.rule
+                self._expand(reference, node, END, 1.0, frozenset(), 0)
         self._drop_dead_ends()
-
-    def interpret(self, words: tuple[str, ...]) -> tuple[str | None, dict[str, str]]:
-        path = self._first_path(words) if self._has_tags else None
-        if not path:
-            return None, {}
-        intent = self._public[path[0].target]
-        slots: dict[str, str] = {}
-        heard: list[str] = []
-        unclosed: list[tuple[Span, int]] = []
-        for link in path:
-            if link.word:
-                heard.append(link.word)
-            if link.opens:
-                unclosed.append((link.opens, len(heard)))
-            # Recursion jumps past closing links, so the end of a rule closes all within it.
-            while link.closes:
-                span, start = unclosed.pop()
-                value = " ".join(heard[start:]) if span.value is None else span.value
-                if not span.slot and span.value is not None:
-                    heard[start:] = value.split()
-                elif span.slot == "intent" and value:
-                    intent = value
-                elif span.slot and value:
-                    slots[span.slot] = f"{slots.get(span.slot, '')} {value}".lstrip()
-                if span == link.closes:
-                    break
-        return intent, slots
-
-    def _first_path(self, words: tuple[str, ...]) -> list[Link] | None:
-        """Depth first, so the earlier alternative and the longer repeat win."""
-        path: list[Link] = []
-        stack = [(link, 0, 0) for link in reversed(self.links[START])]
-        seen = set()
-        while stack:
-            link, position, length = stack.pop()
-            if link.word:
-                if position == len(words) or words[position] != link.word:
-                    continue
-                position += 1
-            if (link.target, position) in seen:
-                continue
-            seen.add((link.target, position))
-            path[length:] = [link]
-            if link.target == END and position == len(words):
-                return path
-            stack += ((after, position, length + 1) for after in reversed(self.links[link.target]))
-        return None
 
     def _expand(
         self, item: Expansion, source: int, target: int, weight: float, ends: frozenset, depth: int
@@ -114,10 +89,16 @@ class WordNetwork:
             case Words(words, line, written):
                 self.written[written] = None
                 for word in words:
-                    self.word_lines.setdefault(word, line)
+                    if word not in self.places:
+                        self.places[word] = Place(self._rules.source, line)
                 for word in words[:-1]:
                     source, weight = self._step(source, weight, word), 1.0
                 self._add(source, Link(target, weight, words[-1] if words else None))
+            case Numbers():
+                if key := self._part(item[:3], self._rules, item):
+                    self._add(source, Link(target, weight, key))
+                else:
+                    self._expand(spoken_range(item), source, target, weight, frozenset(), depth)
             case Sequence(items):
                 for part in items[:-1]:
                     node = self._node()
@@ -135,7 +116,7 @@ class WordNetwork:
                 self._add(after, Link(before, 1.0))
                 self._add(after, Link(target, 1.0))
             case Tagged(part, slot, value):
-                self._has_tags = True
+                self.has_tags |= not callable(value)
                 before, after = self._span(source, target, weight, slot, value)
                 self._expand(part, before, after, 1.0, ends, depth)
             case Reference():
@@ -145,22 +126,51 @@ class WordNetwork:
         self, item: Reference, source: int, target: int, weight: float, ends: frozenset, depth: int
     ) -> None:
         self._line = item.line
-        rule = self._rules.resolve(item.rule)
-        if rule is None:
+        rule = self._rules.resolve(item)
+        if rule is None and item.rule == "GARBAGE":
+            self._add(source, Link(target, weight, GARBAGE))
+        elif rule is None:
             raise self._error(item.line, f"the rule <{item.rule}> is not defined")
-        if rule in ends:
+        elif rule in ends:
             self._add(source, Link(self._expanding[rule], weight))
         elif rule in self._expanding:
             problem = f"<{item.rule}> may refer to itself only as its last item; use * or +"
             raise self._error(item.line, problem)
+        elif key := self._part(rule, rule.owner, rule.owner.bodies[rule.name]):
+            self._add(source, Link(target, weight, key))
         else:
             before, after = self._span(source, target, weight, "", None)
             self._expanding[rule] = before
-            self._expand(self._rules.bodies[rule], before, after, 1.0, ends | {rule}, depth)
+            caller, self._rules = self._rules, rule.owner
+            self._expand(rule.owner.bodies[rule.name], before, after, 1.0, ends | {rule}, depth)
+            self._rules = caller
             del self._expanding[rule]
 
+    def _part(self, identity: Hashable, rules: Rules, body: Expansion) -> str | None:
+        """The key of the part that stands for `body`, if it is shared."""
+        if identity in self._shareable:
+            self._shareable.remove(identity)
+            part = WordNetwork(rules, body)
+            if part.links[START] and not part._may_be_silent():
+                key = self._part_keys[identity] = f"part {len(self.parts)}"  # no word has a space
+                self.parts[key] = part
+                self.written |= part.written
+                self.has_tags |= part.has_tags
+                self._count_links(part._link_count)
+                for word, place in part.places.items():
+                    self.places.setdefault(word, place)
+        return self._part_keys.get(identity)
+
+    def _may_be_silent(self) -> bool:
+        reached, stack = {START}, [START]
+        while stack:
+            onward = {link.target for link in self.links[stack.pop()] if not link.word} - reached
+            reached |= onward
+            stack += onward
+        return END in reached
+
     def _span(
-        self, source: int, target: int, weight: float, slot: str, value: str | None
+        self, source: int, target: int, weight: float, slot: str, value: TagValue
     ) -> tuple[int, int]:
         before, after = self._node(), self._node()
         span = Span(before, slot, value)
@@ -178,11 +188,14 @@ class WordNetwork:
         return len(self.links) - 1
 
     def _add(self, source: int, link: Link) -> None:
-        self._link_count += 1
+        self._count_links(1)
+        self.links[source].append(link)
+
+    def _count_links(self, count: int) -> None:
+        self._link_count += count
         if self._link_count > MAX_LINKS:
             limit = f"{MAX_LINKS:,} words and links"
             raise RtavsrError(f"{self._name}: too large: it expands to more than {limit}")
-        self.links[source].append(link)
 
     def _drop_dead_ends(self) -> None:
         """Remove what <VOID> and endless recursion cut off from END."""
@@ -201,4 +214,27 @@ class WordNetwork:
             self.links = [[link for link in links if link.target in alive] for links in self.links]
 
     def _error(self, line: int, message: str) -> RtavsrError:
-        return RtavsrError(f"{self._name}:{line}: {message}")
+        return RtavsrError(f"{self._rules.source}:{line}: {message}")
+
+
+def _worth_sharing(main: Rules) -> set[Hashable]:
+    """The ranges and the rules of words alone, if writing them out everywhere would be slow."""
+    sizes: dict[Hashable, int] = {}
+    uses: Counter[Hashable] = Counter()
+    for rules in {main, *main.library.values()}:
+        for name, body in rules.bodies.items():
+            size, refers = 0, False
+            for leaf in leaves(body):
+                if isinstance(leaf, Words):
+                    size += len(leaf.words)
+                elif isinstance(leaf, Numbers):
+                    size += sizes.setdefault(leaf[:3], _WORDS_IN_A_RANGE)
+                    uses[leaf[:3]] += 1
+                else:
+                    refers = True
+                    uses[rules.resolve(leaf)] += 1
+            if not refers:
+                sizes[Rule(rules, name)] = size
+    repeats = {key: size * (uses[key] - 1) for key, size in sizes.items() if size >= _SHORTEST_PART}
+    shared = {key for key, words in repeats.items() if words > 0}
+    return shared if sum(repeats[key] for key in shared) > _MAX_REPEATED_WORDS else set()

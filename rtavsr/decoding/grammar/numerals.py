@@ -1,7 +1,7 @@
 """The English words in which numerals are said."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 # Without its sign and unit. Only "1,000" has a comma: "3,5" is two numerals.
@@ -26,15 +26,15 @@ def read_numeral(numeral: str) -> list[str]:
     elif len(numeral) > _MAX_DIGITS:
         ways = []
     elif numeral.endswith("s"):
-        ways = [re.sub("y$", "ie", _spell_out(int(numeral.rstrip("'s")), "numbering-year")) + "s"]
+        ways = [re.sub("y$", "ie", spell_out(int(numeral.rstrip("'s")), "numbering-year")) + "s"]
     else:
-        ways = _with_variants(_spell_out(int(numeral[:-2]), "ordinal"))
+        ways = _with_variants(spell_out(int(numeral[:-2]), "ordinal"))
     return list(dict.fromkeys(ways))
 
 
 def cardinals(number: int) -> list[str]:
     """Such as "one hundred five", "one hundred and five" and "a hundred and five"."""
-    return _with_variants(_spell_out(number, "cardinal"))
+    return _with_variants(spell_out(number, "cardinal"))
 
 
 def _with_variants(plain: str) -> list[str]:
@@ -50,17 +50,17 @@ def _whole(digits: str) -> list[str]:
         return _one_by_one(digits)
     ways = cardinals(int(digits))
     if len(digits) in (3, 4) and not digits.endswith("000"):  # as years and rooms are said
-        ways.insert(1, f"{_spell_out(int(digits[:-2]))} {_last_pair(int(digits[-2:]))}")
+        ways.insert(1, f"{spell_out(int(digits[:-2]))} {_last_pair(int(digits[-2:]))}")
     return ways + (_one_by_one(digits) if len(digits) > 2 else [])
 
 
 def _one_by_one(digits: str) -> list[str]:
-    said = " ".join(_spell_out(int(digit)) for digit in digits)
+    said = " ".join(spell_out(int(digit)) for digit in digits)
     return [said, said.replace("zero", "oh")]
 
 
 def _last_pair(number: int) -> str:
-    return ("oh " if number < 10 else "") + _spell_out(number) if number else "hundred"
+    return ("oh " if number < 10 else "") + spell_out(number) if number else "hundred"
 
 
 def _decimal(whole: str, *fractions: str) -> list[str]:
@@ -70,29 +70,30 @@ def _decimal(whole: str, *fractions: str) -> list[str]:
 
 
 def _time(hour: int, minute: int) -> list[str]:
-    hours = [_spell_out(hour), _spell_out((hour - 1) % 12 + 1)]
+    hours = [spell_out(hour), spell_out((hour - 1) % 12 + 1)]
     if not minute:
         on_the_hour = [f"{hours[1]} o'clock", hours[0]]
         return on_the_hour + ([] if 0 < hour <= 12 else [f"{hours[0]} hundred"])
     ways = [f"{said} {_last_pair(minute)}" for said in hours]
     if minute % 5 == 0:
         gap = min(minute, 60 - minute)
-        amounts = {15: ["quarter", "a quarter"], 30: ["half"]}.get(gap, [_spell_out(gap)])
-        side = f"past {hours[1]}" if minute <= 30 else f"to {_spell_out(hour % 12 + 1)}"
+        amounts = {15: ["quarter", "a quarter"], 30: ["half"]}.get(gap, [spell_out(gap)])
+        side = f"past {hours[1]}" if minute <= 30 else f"to {spell_out(hour % 12 + 1)}"
         ways += [f"{amount} {side}" for amount in amounts]
     return ways
 
 
 def _fraction(above: int, below: int) -> list[str]:
-    top, bottom = _spell_out(above), _spell_out(below)
+    top, bottom = spell_out(above), spell_out(below)
     if not 0 < above < below:
         return [f"{top} {bottom}", f"{top} slash {bottom}"]
-    part = {2: "half", 4: "quarter"}.get(below) or _spell_out(below, "ordinal")
+    part = {2: "half", 4: "quarter"}.get(below) or spell_out(below, "ordinal")
     named = [f"{top} {part}s"] if above > 1 else [f"one {part}", f"a {part}", part]
     return [*named, f"{top} over {bottom}"]
 
 
-def _spell_out(number: int, rules: str = "cardinal") -> str:
+@lru_cache(maxsize=200)
+def spell_out(number: int, rules: str = "cardinal") -> str:
     said = _engine().format_number(number, ruleset_names=[f"spellout-{rules}"])
     return said.text.replace("-", " ")
 

@@ -1,13 +1,14 @@
 """The statement by which a user says how a word sounds: `pronounce Siobhan [shiv awn]`."""
 
+import re
 from typing import NamedTuple
 
 from rtavsr.decoding.grammar.dictionary import PHONES, VOWELS, Phones, without_stress
 from rtavsr.decoding.grammar.pronouncing import MAX_CHARACTERS, MAX_WAYS, pronounce_respelling
-from rtavsr.decoding.grammar.words import split_words
+from rtavsr.decoding.grammar.words import Place, split_words
 from rtavsr.errors import RtavsrError
 
-STATEMENT = r"(?i:pronounce)[ \t][^\[\]\n;]*\[[^\[\]\n]*\]"
+STATEMENT = r"(?i:pronounce)[^\S\n][^\[\]\n;]*\[[^\[\]\n]*\]"
 
 
 class OwnPronunciation(NamedTuple):
@@ -15,17 +16,16 @@ class OwnPronunciation(NamedTuple):
     ways: tuple[Phones, ...]
 
 
-def read_statement(statement: str, name: str, line: int) -> OwnPronunciation:
-    """From a match of `STATEMENT`."""
+def read_statement(statement: str, place: Place) -> OwnPronunciation:
     head, _, options = statement[:-1].partition("[")
     try:
-        if len(words := split_words(head)[1:]) != 1:
+        if len(words := split_words(head)[1:]) != 1 or not re.fullmatch(STATEMENT, statement):
             raise ValueError("give one word, as in `pronounce Siobhan [shiv awn]`")
         if options.count("|") >= MAX_WAYS or len(options) > MAX_WAYS * MAX_CHARACTERS:
             raise ValueError(f"give at most {MAX_WAYS} short pronunciations")
         ways = [_read_option(option.strip()) for option in options.split("|")]
     except ValueError as error:
-        raise RtavsrError(f"{name}:{line}: {error}") from None
+        raise RtavsrError(f"{place}: {error}") from None
     ranked = [way[0] for way in ways] + [other for way in ways for other in way[1:]]
     return OwnPronunciation(words[0], tuple(dict.fromkeys(ranked))[:MAX_WAYS])
 

@@ -1,6 +1,9 @@
 """What counts as a word, in transcripts and grammars alike."""
 
 import unicodedata
+from typing import NamedTuple
+
+GARBAGE = "<garbage>"  # in a grammar, one stretch of any other words
 
 # Punctuation that is read aloud or names a key, as in "c#", "50%" and "*".
 _SPOKEN_MARKS = "#%&*@"
@@ -11,8 +14,20 @@ _CONTROLS = "".join(chr(code) for code in (*range(32), 127) if not chr(code).iss
 _PLAIN = str.maketrans("\u2019\u2010\u2011", "'--", _INVISIBLE + _CONTROLS)
 
 
+class Place(NamedTuple):
+    """Where a word was written."""
+
+    source: str
+    line: int  # 0 if there is none
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+
 def split_words(text: str) -> tuple[str, ...]:
     """Split at white space into words in NFC, case folded, without punctuation around them."""
+    if text.isascii() and text.replace(" ", "").isalnum():
+        return tuple(text.lower().split())
     folded = unicodedata.normalize("NFD", text.translate(_PLAIN)).casefold()
     words = (_strip_punctuation(word) for word in unicodedata.normalize("NFC", folded).split())
     return tuple(word for word in words if word)

@@ -63,7 +63,7 @@ def search_graph(grammar: Grammar, topology: Topology, frame_seconds: float) -> 
     """The grammar's sentences, and a way round them for any other speech."""
     grammar.require_words(topology.lexicon)
     builder = _Builder(topology, grammar.node_count, grammar.finals)
-    for arc in grammar.arcs:
+    for arc in (arc for arc in grammar.arcs if arc.word in grammar.words):  # not <GARBAGE>
         builder.add_word(arc.source, arc.target, arc.word, arc.log_weight)
     builder.add_pauses()
     builder.add_other_speech(round(PAUSE_BEFORE_COMMAND_SECONDS / frame_seconds))

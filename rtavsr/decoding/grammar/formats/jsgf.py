@@ -3,15 +3,19 @@
 import functools
 import math
 import re
+from decimal import Decimal
 from typing import Any
 
 import lark
 from lark import Token
 
 from rtavsr.decoding.grammar.own_pronunciations import STATEMENT, read_statement
+from rtavsr.decoding.grammar.ranges import range_mistake
 from rtavsr.decoding.grammar.rules import (
+    NULL,
     Choice,
     Expansion,
+    Numbers,
     Reference,
     Repeat,
     Rules,
@@ -19,7 +23,7 @@ from rtavsr.decoding.grammar.rules import (
     Tagged,
     Words,
 )
-from rtavsr.decoding.grammar.words import split_words
+from rtavsr.decoding.grammar.words import Place, split_words
 from rtavsr.errors import RtavsrError
 
 _SYNTAX = r"""
@@ -54,9 +58,10 @@ _UNCLOSED = {
     "<": "a rule name is not closed with '>'",
     "/": "a weight or a comment is not closed",
 }
-_NULL = Words((), 0)
+_NUMBER = r"(-?[0-9]+(?:\.[0-9]+)?)"
+_RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(?:,{_NUMBER})?")
 _VOID = Choice(())
-_SPECIAL_RULES: dict[str, Expansion] = {"NULL": _NULL, "VOID": _VOID}
+_SPECIAL_RULES: dict[str, Expansion] = {"NULL": NULL, "VOID": _VOID}
 
 
 class _Mistake(Exception):
@@ -84,6 +89,14 @@ class _Expansions(lark.Transformer):
     """Called by the parser as it goes, so that deep nesting needs no deep recursion."""
 
     def word(self, token: Token) -> Expansion:
+        if bounds := _RANGE.fullmatch(token):
+            first, last, step = map(Decimal, bounds.groups("1"))
+            numbers = Numbers(first, last, step, _line(token))
+            if mistake := range_mistake(numbers):
+                raise _Mistake(token.line, mistake)
+            return numbers
+        if re.search(r"^\.\.$|\d\.\.$|^\.\.-?\d|\d\.\.+-?\d", token):
+            raise _Mistake(token.line, "write a range without spaces, as (1..100) or (0..100,5)")
         return Words(split_words(token), _line(token), str(token))
 
     def quoted(self, token: Token) -> Expansion:
@@ -94,7 +107,7 @@ class _Expansions(lark.Transformer):
         return _SPECIAL_RULES.get(name, Reference(name, _line(token)))
 
     def optional(self, item: Expansion) -> Expansion:
-        return Choice(((1.0, item), (1.0, _NULL)))
+        return Choice(((1.0, item), (1.0, NULL)))
 
     def star(self, item: Expansion) -> Expansion:
         return self.optional(Repeat(item))
@@ -104,13 +117,13 @@ class _Expansions(lark.Transformer):
 
     def tagged(self, item: Expansion, token: Token) -> Expansion:
         slot, *value = (part.strip() for part in re.split("[=:]", _unescape(token), maxsplit=1))
-        return Tagged(item, slot, value[0].strip("\"'") if value else None)
+        return Tagged(item, slot, _unquote(value[0]) if value else None)
 
     def option(self, weight: Token | None, *items: Expansion) -> tuple[Token | None, Expansion]:
         first = items[0]
         if len(items) > 1:
             return weight, Sequence(items)
-        if isinstance(first, Words) and not first.words and first is not _NULL:
+        if isinstance(first, Words) and not first.words and first is not NULL:
             raise _Mistake(first.line, "an alternative has no words; write <NULL> for that")
         return weight, first
 
@@ -131,15 +144,15 @@ def _collect(statements: list[Any], source: str) -> Rules:
     bodies: dict[str, Expansion] = {}
     public = []
     pronunciations = []
+    imports = []
     grammar_name = ""
     for statement in statements:
         parts: list[Any] = statement.children
         if statement.data == "import_":
-            raise _Mistake(
-                parts[0].line, f"import is not supported; copy {parts[0]} into this file"
-            )
+            imports.append(Reference(_rule_name(parts[0]), parts[0].line))
+            continue
         if statement.data == "pronounce":
-            pronunciations.append(read_statement(parts[0], source, parts[0].line))
+            pronunciations.append(read_statement(parts[0], Place(source, parts[0].line)))
             continue
         if statement.data == "name":
             grammar_name = parts[0]
@@ -151,7 +164,9 @@ def _collect(statements: list[Any], source: str) -> Rules:
         bodies[name] = body
         if is_public:
             public.append(Reference(name, token.line))
-    return Rules(bodies, tuple(public), str(grammar_name), tuple(pronunciations))
+    return Rules(
+        source, bodies, tuple(public), tuple(pronunciations), str(grammar_name), tuple(imports)
+    )
 
 
 def _explain(error: lark.UnexpectedCharacters | lark.UnexpectedToken) -> str:
@@ -191,6 +206,10 @@ def _rule_name(token: Token) -> str:
 
 def _line(token: Token) -> int:
     return token.line or 0
+
+
+def _unquote(value: str) -> str:
+    return value[1:-1] if value[:1] == value[-1:] in ("'", '"') else value
 
 
 def _unescape(token: Token) -> str:

@@ -1,0 +1,1 @@
+"""The ways to write a grammar, each read into rules."""
