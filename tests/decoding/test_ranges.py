@@ -75,7 +75,9 @@ def test_numbers_are_equally_likely():
     assert len(counts) == 15 and 150 < min(counts.values()) < max(counts.values()) < 250
 
 
-@pytest.mark.parametrize(("bounds", "most"), [("1..1000", 150), ("0..999999999", 1000)])
+@pytest.mark.parametrize(
+    ("bounds", "most"), [("1..1000", 150), ("0..999999999", 1000), ("0..999999999,2.5", 1000)]
+)
 def test_long_ranges_stay_small(bounds, most):
     assert len({(arc.word, arc.target) for arc in ranged(bounds).arcs}) < most
 

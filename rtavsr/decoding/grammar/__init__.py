@@ -35,7 +35,7 @@ _JSGF_LINE = re.compile(
     r"^[ \t]*(#JSGF|(grammar [\w.]+;[ \t]*)?(import[ \t]*<|(public[ \t]*)?<[^<>\n]+>[ \t]*=))",
     re.I | re.M,
 )
-_TEMPLATES_LINE = re.compile(r"^intents:[ \t]*(#.*)?\n(?=[\s\S]*\bsentences:)", re.M)
+_TEMPLATES_LINE = re.compile(r"^intents:[ \t]*(#.*)?$", re.M)
 _ENCODING = re.compile(rb"\s*#JSGF[ \t]+\S+[ \t]+([\w-]+)", re.I)
 
 
@@ -160,7 +160,10 @@ def load_grammar(name_or_path: str | Path) -> Grammar:
             choices = ", ".join(BUILT_IN)
             raise RtavsrError(f"{name}: no such file or built-in grammar ({choices})") from None
         raise
-    if _TEMPLATES_LINE.search(text) or path.suffix.lower() in (".yaml", ".yml"):
+    if (_TEMPLATES_LINE.search(text) and "sentences:" in text) or path.suffix.lower() in (
+        ".yaml",
+        ".yml",
+    ):
         from rtavsr.decoding.grammar.home_assistant import grammar_from_yaml
 
         return grammar_from_yaml(text, name)

@@ -121,17 +121,17 @@ class _Speller:
 
 def _split(values: range, scale: int) -> Iterator[tuple[range, range]]:
     """As quotients and remainders, such that each quotient goes with each remainder."""
-    if scale % values.step == 0 and len(values) > scale:  # spares counting up to a billion
-        low, high = values[0] // scale + 1, values[-1] // scale
-        rests = range(values[0] % values.step, scale, values.step)
-        middle = [(range(low, high), rests)] if low < high else []
-        ends = _between(values, 0, low * scale), _between(values, high * scale, values.stop)
-        pieces = [_first_block(ends[0], scale), *middle, _first_block(ends[1], scale)]
-    else:
-        pieces = []
-        while values:
-            pieces.append(_first_block(values, scale))
-            values = values[len(pieces[-1][1]) :]
+    if not values:
+        return
+    low, high = values[0] // scale + 1, values[-1] // scale
+    period = math.lcm(values.step, scale) // scale  # of the remainders, between the two ends
+    pieces = [_first_block(values, scale)]
+    middle = _between(values, low * scale, min(low + period, high) * scale)
+    while middle:
+        heads, rests = _first_block(middle, scale)
+        pieces.append((range(heads[0], high, period), rests))
+        middle = middle[len(rests) :]
+    pieces.append(_first_block(_between(values, high * scale, values.stop), scale))
     by_rests: dict[range, list[int]] = defaultdict(list)
     for heads, rests in pieces:
         by_rests[rests] += [heads[0], *heads[1:2], heads[-1]]
