@@ -41,6 +41,7 @@ def command(
     import numpy as np
 
     from rtavsr.daemon.budget import load_budget
+    from rtavsr.daemon.hangup import reloaded_on_hangup
     from rtavsr.daemon.live import LiveSession, stopped_by_signals
     from rtavsr.model.file import load_model
     from rtavsr.recognizer import Recognizer, Streams, warm_up
@@ -69,6 +70,6 @@ def command(
             printer.remark(f"Listening. Say, for example, {' or '.join(examples)}. Ctrl-C stops.")
             examples.clear()
 
-    with stopped_by_signals(session):
+    with stopped_by_signals(session), reloaded_on_hangup(session, lambda: grammar):
         session.run(show)
     printer.clear()

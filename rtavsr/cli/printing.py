@@ -15,6 +15,7 @@ _REASONS = {
     "out_of_grammar": "not a command",
     "incomplete": "unfinished",
     "low_confidence": "not sure enough",
+    "interrupted": "cut off by a pause or a new grammar",
     "still_face": "the face was not speaking",
 }
 

@@ -82,6 +82,7 @@ def command(
 ) -> None:
     """Listen, with a live page and Vosk and Wyoming servers."""
     from rtavsr.daemon.budget import load_budget
+    from rtavsr.daemon.hangup import reloaded_on_hangup
     from rtavsr.daemon.live import LiveSession, stopped_by_signals
     from rtavsr.daemon.server.clients import Engine
     from rtavsr.daemon.server.server import Ports, Server, Settings
@@ -127,7 +128,11 @@ def command(
     printer = EventPrinter(as_json=False)
     announce_once = functools.cache(lambda: _announce(ports))
 
-    with stopped_by_signals(session), Server(ports, engine, live, session.now) as server:
+    with (
+        stopped_by_signals(session),
+        reloaded_on_hangup(session, lambda: grammar),
+        Server(ports, engine, live, session) as server,
+    ):
 
         def on_event(event: Event) -> None:
             server.feed.on_event(event)

@@ -4,7 +4,9 @@ import contextlib
 import math
 import signal as signals
 import sys
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rtavsr.capture.clock import Stopwatch
@@ -14,19 +16,23 @@ from rtavsr.capture.microphone import Microphone
 from rtavsr.capture.signals import AudioChunk, Signal
 from rtavsr.daemon.budget import Budget
 from rtavsr.daemon.governor import Governor
+from rtavsr.daemon.switch import Action, Switch
 from rtavsr.errors import RtavsrError
-from rtavsr.events import Event, Status
+from rtavsr.events import Event, Final, Partial, Rejected, Status
 
 if TYPE_CHECKING:
     from rtavsr.capture.camera import Camera
+    from rtavsr.decoding.grammar import Grammar
     from rtavsr.recognizer import Recognizer
 
 LONGEST_WAIT = 1.0  # s; waking this often when no device delivers tells a suspend from a lull
 OVERFLOW_REPORTS = 5.0  # s between them, at least
+SOUND_DELAY = 0.2  # s that a control waits, at most, for the sound from before it
+PRE_ROLL = 0.3  # s before a press that are heard too, as people start to speak as they press
 
 
 class LiveSession:
-    """Runs once. Call `warm_up` first, so that nothing compiles while the devices are open.
+    """Call `warm_up` first, so that nothing compiles while the devices are open.
 
     The session sets the recogniser's effort, from the budget.
     """
@@ -43,28 +49,65 @@ class LiveSession:
     ) -> None:
         self._recognizer = recognizer
         self._budget = budget or Budget()
+        self._microphone_name, self._use_microphone = microphone, use_microphone
+        self._camera_name = camera
+        self._use_camera = use_camera and self._budget.effort.video_rate > 0
+        self._switch = Switch()
+        self._grammars: deque[Grammar] = deque(maxlen=1)
+        self._has_run = self._stopping = False
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """All that lasts for one run."""
         self._clock = Stopwatch()
-        self._inbox = Inbox(self._clock)
-        self._microphone = Microphone(self._inbox, microphone) if use_microphone else None
+        self._inbox = inbox = Inbox(self._clock)
+        self._microphone: Microphone | None = None
         self._camera: Camera | None = None
-        if use_camera and self._budget.effort.video_rate > 0:
+        if self._use_microphone:
+            self._microphone = Microphone(inbox, self._microphone_name)
+        if self._use_camera:
             from rtavsr.capture.camera import make_camera  # OpenCV is slow to import
 
-            self._camera = make_camera(self._inbox, camera)
-        self._camera_was_named = camera is not None
-        self._governor = Governor(self._budget, video=self._camera is not None)
-        self._resumed_at = -math.inf
-        self._overflow_reported_at = -math.inf
-        self._stopping = False
+            self._camera = make_camera(inbox, self._camera_name)
+        self._governor = Governor(self._budget, video=self._use_camera)
+        self._unheard: deque[Signal] = deque()  # the last moment of a pause
+        self._partial: Partial | None = None  # until its final or rejection
+        self._resumed_at = self._overflow_reported_at = -math.inf
 
     def now(self) -> float:
         """The present, on the signals' time base: seconds since the devices opened."""
         return self._clock()
 
     def stop(self) -> None:
-        """Make `run` flush and return. Safe from any thread and from a signal handler."""
+        """Make `run` flush and return. Safe from any thread and from a signal handler.
+
+        Between runs it ends the next one, so it cannot be lost while a thread starts.
+        """
         self._stopping = True
         self._inbox.ring()
+
+    def control(self, action: Action) -> None:
+        """Pause, resume, or press or release push-to-talk. Safe from any thread.
+
+        A pause drops the command under way. From press to release the session listens, even if it
+        is paused, and the release gives the result. Each change is a `listening_...` Status.
+        """
+        self._switch.request(action, self.now())
+        self._inbox.ring()
+
+    def set_grammar(self, grammar: "Grammar | Path | str | None") -> None:
+        """Listen for other commands, from the Status `grammar_changed` on. Safe from any thread.
+
+        It is compiled on the caller's thread. A broken one raises RtavsrError, and the old stays.
+        """
+        from rtavsr.recognizer import Recognizer
+
+        self._grammars.append(Recognizer(self._recognizer.model, grammar).grammar)
+        self._inbox.ring()
+
+    def report(self, code: str, message: str) -> None:
+        """Add a Status to the session's events. Safe from any thread."""
+        self._inbox.report(code, message)
 
     def run(
         self, on_event: Callable[[Event], None], on_signal: Callable[[Signal], None] | None = None
@@ -72,18 +115,35 @@ class LiveSession:
         """Open the devices and recognise until `stop`. Both callbacks run on this thread.
 
         A microphone, or a named camera, that does not open raises RtavsrError. After that, faults
-        are only Status events.
+        are only Status events. Another run starts afresh at time zero, with the last grammar, and
+        paused if this one was.
         """
         self._on_event, self._on_signal = on_event, on_signal
+        if self._has_run:
+            self._prepare()
+            self._recognizer.reset()
+            self._switch.restart()
+            if not self._switch.is_on:
+                on_event(self._switch.status(0.0))
+        self._has_run = True
+        try:
+            self._listen()
+        finally:
+            self._stopping = False
+
+    def _listen(self) -> None:
         self._apply_effort()
         with contextlib.ExitStack() as stack:
             devices = self._open_devices(stack)
             self._clock.start()
             for device in devices:
                 device.start()
-            while not self._stopping:
-                self._handle(self._inbox.take(LONGEST_WAIT), devices)
             self._handle(self._inbox.take(0), devices)
+            while not self._stopping:
+                wait = SOUND_DELAY / 4 if self._switch.has_requests else LONGEST_WAIT
+                self._handle(self._inbox.take(wait), devices)
+            self._handle(self._inbox.take(0), devices)
+            self._obey(math.inf)
             self._emit(self._recognizer.finish())
 
     def _open_devices(self, stack: contextlib.ExitStack) -> list[Device]:
@@ -99,7 +159,7 @@ class LiveSession:
             except PermissionPending as error:
                 self._camera.note_loss("camera_absent", f"{error}; audio alone until you allow it")
             except RtavsrError as error:
-                if self._camera_was_named:
+                if self._camera_name is not None:
                     raise
                 self._camera.note_loss("camera_absent", f"{error}; going on with audio alone")
                 if sys.platform != "linux":  # only there can one look for it without opening it
@@ -108,9 +168,12 @@ class LiveSession:
         return devices
 
     def _handle(self, delivery: Delivery, devices: list[Device]) -> None:
+        taken = self.now()
         if delivery.suspended:
             self._resume(delivery.suspended, devices)
         self._emit(delivery.statuses)
+        if self._grammars:
+            self._change_grammar(self._grammars.pop())
         now = self.now()
         if delivery.overflowed and now - self._overflow_reported_at > OVERFLOW_REPORTS:
             self._overflow_reported_at = now
@@ -123,14 +186,16 @@ class LiveSession:
                 continue
             if isinstance(signal, AudioChunk):
                 heard_until = signal.time + len(signal.samples) / signal.rate
+                self._obey(signal.time)
             elif began - signal.time > self._budget.backlog:
                 continue  # a stale frame would only hold up the audio behind it
-            events = self._recognizer.push(signal)
+            events = self._push(signal)
             busy += self.now() - began
             self._emit(events)
             if self._on_signal:
                 self._on_signal(signal)
 
+        self._obey(taken - SOUND_DELAY if self._microphone else math.inf)
         now = self.now()
         if self._inbox.was_suspended():  # in mid-push, which is no sign of load
             return
@@ -138,6 +203,40 @@ class LiveSession:
         if change := self._governor.observe(now, busy, backlog):
             self._apply_effort()
             self._on_event(change)
+
+    def _push(self, signal: Signal) -> list[Event]:
+        if self._switch.is_on:
+            return self._recognizer.push(signal)
+        self._unheard.append(signal)
+        while self._unheard[0].time < signal.time - PRE_ROLL:
+            self._unheard.popleft()
+        return []
+
+    def _obey(self, until: float) -> None:
+        """Carry out the controls from before this time."""
+        for action in self._switch.take_changes(until):
+            if action == "press":
+                for signal in self._unheard:
+                    self._emit(self._recognizer.push(signal))
+            elif action == "release":
+                self._emit(self._recognizer.finish())
+            elif action == "pause":
+                self._interrupt()
+            self._unheard.clear()
+            self._on_event(self._switch.status(self.now()))
+
+    def _change_grammar(self, grammar: "Grammar") -> None:
+        self._interrupt()
+        self._recognizer.set_grammar(grammar)
+        self._governor.restart(self.now())  # the time that this took is no sign of load
+        self._on_event(Status(self.now(), "grammar_changed", f"grammar loaded: {grammar.name}"))
+
+    def _interrupt(self) -> None:
+        """Half a command may be another command, so it gives no final."""
+        self._recognizer.finish()
+        if partial := self._partial:
+            now = self.now()
+            self._emit([Rejected(now, partial.at, now, "interrupted", partial.text)])
 
     def _resume(self, suspended: float, devices: list[Device]) -> None:
         """Drivers often come back from a suspend dead, or with a backlog: start them afresh."""
@@ -153,8 +252,10 @@ class LiveSession:
         if self._camera:
             self._camera.limit_rate(self._governor.effort.video_rate)
 
-    def _emit(self, events: list[Event] | list[Status]) -> None:
+    def _emit(self, events: Iterable[Event]) -> None:
         for event in events:
+            if isinstance(event, Partial | Final | Rejected):
+                self._partial = event if isinstance(event, Partial) else None
             self._on_event(event)
 
 

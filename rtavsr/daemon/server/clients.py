@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,11 +40,16 @@ class Clients:
     """Clients take turns on one thread, so that together they never use more than one core."""
 
     def __init__(self, engine: Engine, feed: Feed) -> None:
-        self.engine, self.feed = engine, feed
+        self._engine, self.feed = engine, feed
         self.quota = limits.Quota(limits.AUDIO_CLIENTS, "audio clients")
         self._paired = limits.Quota(limits.PAIRED_CLIENTS, "clients paired with the camera")
         self.worker = ThreadPoolExecutor(1, "clients")
         self._compiling = asyncio.Lock()
+
+    @property
+    def engine(self) -> Engine:
+        """With the grammar that the live session has now."""
+        return replace(self._engine, grammar=self.feed.grammar)
 
     @contextlib.contextmanager
     def admit(self, source: str, paired: bool) -> Iterator["ClientStream"]:

@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 import json
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TypeVar
 
 from rtavsr.capture.signals import Signal, VideoFrame
+from rtavsr.daemon.live import LiveSession
 from rtavsr.daemon.server.channel import Channel
+from rtavsr.decoding.grammar import Grammar
 from rtavsr.events import Event, Final, Rejected, Status, event_to_dict, event_to_json
 from rtavsr.recognizer import Recognizer, Snapshot
 
@@ -33,9 +35,10 @@ class Feed:
     """
 
     def __init__(
-        self, loop: asyncio.AbstractEventLoop, recognizer: Recognizer, now: Callable[[], float]
+        self, loop: asyncio.AbstractEventLoop, recognizer: Recognizer, session: LiveSession
     ) -> None:
-        self._loop, self._recognizer, self.now = loop, recognizer, now
+        self._loop, self._recognizer, self.now = loop, recognizer, session.now
+        self.control = session.control
         self.subscribers: list[Channel] = []
         self.pages: list[Channel] = []
         self.frame_queues: list[deque[VideoFrame]] = []
@@ -43,6 +46,10 @@ class Feed:
         # Kept only while a page is open.
         self.snapshot: Snapshot | None = None
         self.sight: tuple[VideoFrame, Snapshot] | None = None
+
+    @property
+    def grammar(self) -> Grammar:
+        return self._recognizer.grammar
 
     def on_event(self, event: Event) -> None:
         self._loop.call_soon_threadsafe(self._publish, event, self.now())

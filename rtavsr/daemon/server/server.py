@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import socket
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, cast
 
 from aiohttp import web
 
+from rtavsr.daemon.live import LiveSession
 from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.access import Guard
 from rtavsr.daemon.server.clients import Clients, Engine
@@ -55,13 +55,13 @@ class Server:
     """Serves within a `with` block. Give `feed`'s callbacks to the session that runs `live`."""
 
     def __init__(
-        self, ports: Ports, engine: Engine, live: Recognizer, now: Callable[[], float]
+        self, ports: Ports, engine: Engine, live: Recognizer, session: LiveSession
     ) -> None:
         settings = ports.settings
         self._ports = ports
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="server", daemon=True)
-        self.feed = Feed(self._loop, live, now)
+        self.feed = Feed(self._loop, live, session)
         self._clients = Clients(engine, self.feed)
         page = Page(self.feed, engine, microphone=settings.microphone, camera=settings.camera)
         self._web = WebApp(ports.guard, self._clients, page, settings.camera)

@@ -2,6 +2,7 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import numpy as np
 from websockets.sync.client import connect
@@ -24,7 +25,9 @@ class Daemon:
         self.address, self.wyoming = ports.web_address, ports.wyoming_address
         self.query = f"?token={ports.guard.token}"
         engine = Engine(model, self.live.grammar, 0.5, Effort())
-        self._server = Server(ports, engine, self.live, lambda: self.time).__enter__()
+        self.controls = []
+        session = SimpleNamespace(now=lambda: self.time, control=self.controls.append)
+        self._server = Server(ports, engine, self.live, session).__enter__()
         self.feed = self._server.feed
 
     def stop(self):
