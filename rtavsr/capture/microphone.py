@@ -28,7 +28,8 @@ class Microphone(Device):
         self._wanted = wanted
         self._stream: Any = None
         self._blocks = 0
-        self._seems_muted = True  # until a sample is not zero, or that has been reported
+        self._seems_muted = True  # until a sample is not zero
+        self._muting_reported = False
 
     def _open(self) -> None:
         sounddevice = portaudio.load_portaudio()
@@ -64,6 +65,7 @@ class Microphone(Device):
     def _start_stream(self) -> None:
         """On the thread that opened it, which WASAPI needs."""
         self._clock, self._blocks = SampleClock(), 0
+        self._muting_reported = False  # opening reports it ready
         try:
             self._stream.start()
         except portaudio.load_portaudio().PortAudioError as error:
@@ -88,8 +90,10 @@ class Microphone(Device):
         """macOS refuses permission by sending zeros, as a muted input does."""
         if samples.any():
             self._seems_muted = False
-        elif self._blocks * BLOCK > MUTED:
-            self._seems_muted = False
+            if self._muting_reported:
+                self._inbox.report("microphone_ready", f"microphone ready: {self.name}")
+        elif self._blocks * BLOCK > MUTED and not self._muting_reported:
+            self._muting_reported = True
             self._inbox.report(
                 "microphone_silent",
                 f"microphone {self.name!r} gives only zeros: unmute it, or allow this program to"

@@ -181,19 +181,17 @@ class LiveSession:
 
         busy, heard_until = 0.0, None
         for signal in delivery.signals:
-            began = self.now()
             if signal.time < self._resumed_at:
                 continue
             if isinstance(signal, AudioChunk):
                 heard_until = signal.time + len(signal.samples) / signal.rate
                 self._obey(signal.time)
-            elif began - signal.time > self._budget.backlog:
+            elif self.now() - signal.time > self._budget.backlog:
                 continue  # a stale frame would only hold up the audio behind it
-            events = self._push(signal)
-            busy += self.now() - began
-            self._emit(events)
-            if self._on_signal:
-                self._on_signal(signal)
+            if self._switch.is_on:
+                busy += self._hear(signal)
+            else:
+                self._set_aside(signal)
 
         self._obey(taken - SOUND_DELAY if self._microphone else math.inf)
         now = self.now()
@@ -204,20 +202,27 @@ class LiveSession:
             self._apply_effort()
             self._on_event(change)
 
-    def _push(self, signal: Signal) -> list[Event]:
-        if self._switch.is_on:
-            return self._recognizer.push(signal)
+    def _hear(self, signal: Signal) -> float:
+        """Returns the seconds that the recogniser took."""
+        began = self.now()
+        events = self._recognizer.push(signal)
+        busy = self.now() - began
+        self._emit(events)
+        if self._on_signal:
+            self._on_signal(signal)
+        return busy
+
+    def _set_aside(self, signal: Signal) -> None:
         self._unheard.append(signal)
         while self._unheard[0].time < signal.time - PRE_ROLL:
             self._unheard.popleft()
-        return []
 
     def _obey(self, until: float) -> None:
         """Carry out the controls from before this time."""
         for action in self._switch.take_changes(until):
             if action == "press":
                 for signal in self._unheard:
-                    self._emit(self._recognizer.push(signal))
+                    self._hear(signal)
             elif action == "release":
                 self._emit(self._recognizer.finish())
             elif action == "pause":
@@ -241,6 +246,7 @@ class LiveSession:
     def _resume(self, suspended: float, devices: list[Device]) -> None:
         """Drivers often come back from a suspend dead, or with a backlog: start them afresh."""
         self._emit(self._recognizer.finish())
+        self._unheard.clear()
         self._resumed_at = self.now()
         self._governor.restart(self._resumed_at)
         self._on_event(Status(self._resumed_at, "resumed", f"resumed after {suspended:.0f} s"))

@@ -40,10 +40,9 @@ class Guard:
         # It cannot hide that name, and does not know the token.
         if not self._guards_all and not _names_loopback(host):
             raise web.HTTPForbidden(text="connect to localhost or 127.0.0.1, or set RTAVSR_TOKEN")
-        if (self._guards_all or pictures) and not _has_token(request, self.token):
+        if (self._guards_all or pictures) and not self.has_token(request):
             raise web.HTTPUnauthorized(
-                text="add ?token=... to the address, or send Authorization: Bearer ...",
-                headers={"WWW-Authenticate": "Bearer"},
+                text=self._explain_token(request), headers={"WWW-Authenticate": "Bearer"}
             )
         # Browsers always name the page behind a WebSocket. Other programs need not.
         origin = request.headers.get("Origin")
@@ -51,6 +50,19 @@ class Guard:
             return
         if pictures or origin.lower() not in self._origins:
             raise web.HTTPForbidden(text="this web site is not allowed; see --allow-origin")
+
+    def has_token(self, request: web.BaseRequest) -> bool:
+        offered = _offered_token(request)
+        return offered.isascii() and hmac.compare_digest(offered, self.token)
+
+    def _explain_token(self, request: web.BaseRequest) -> str:
+        cause = "the token is wrong" if _offered_token(request) else "the token is missing"
+        if self._guards_all:
+            return (
+                f"{cause}: add ?token=... to the address, with the one that rtavsr serve was given,"
+                " or send Authorization: Bearer ..."
+            )
+        return f"{cause}: open the address that rtavsr serve prints, which is new at each start"
 
 
 def _plain_origin(written: str) -> str:
@@ -73,7 +85,6 @@ def _names_loopback(host: str) -> bool:
         return False
 
 
-def _has_token(request: web.BaseRequest, token: str) -> bool:
+def _offered_token(request: web.BaseRequest) -> str:
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
-    offered = credentials if scheme.lower() == "bearer" else request.query.get("token", "")
-    return offered.isascii() and hmac.compare_digest(offered, token)
+    return credentials if scheme.lower() == "bearer" else request.query.get("token", "")

@@ -16,6 +16,7 @@ from rtavsr.recognizer import Recognizer, Snapshot
 
 LIVE = "live"  # the source that the daemon's own events name
 
+Tap = deque[Signal | None]  # None: the utterance ends here
 Member = TypeVar("Member")
 
 
@@ -26,6 +27,13 @@ def joined(members: list[Member], member: Member) -> Iterator[None]:
         yield
     finally:
         members[:] = [other for other in members if other is not member]
+
+
+def page_message(event: Event, source: str, now: float) -> str:
+    fields = event_to_dict(event, source)
+    if isinstance(event, Final | Rejected):
+        fields["latency"] = round(now - event.end, 3)
+    return json.dumps(fields)
 
 
 class Feed:
@@ -39,10 +47,12 @@ class Feed:
     ) -> None:
         self._loop, self._recognizer, self.now = loop, recognizer, session.now
         self.control = session.control
+        self.streams, self.wake = recognizer.streams, getattr(recognizer, "wake", None)
         self.subscribers: list[Channel] = []
         self.pages: list[Channel] = []
         self.frame_queues: list[deque[VideoFrame]] = []
-        self.statuses: dict[str, str] = {}  # the last on each subject, for a page that opens later
+        self.taps: list[Tap] = []
+        self.statuses: dict[str, Status] = {}  # the last on each subject, for a later page
         # Kept only while a page is open.
         self.snapshot: Snapshot | None = None
         self.sight: tuple[VideoFrame, Snapshot] | None = None
@@ -52,6 +62,9 @@ class Feed:
         return self._recognizer.grammar
 
     def on_event(self, event: Event) -> None:
+        if isinstance(event, Status) and event.code in ("listening_on", "listening_paused"):
+            for tap in tuple(self.taps):
+                tap.append(None)
         self._loop.call_soon_threadsafe(self._publish, event, self.now())
 
     def on_signal(self, signal: Signal) -> None:
@@ -61,6 +74,8 @@ class Feed:
                 self.sight = signal, self.snapshot
         else:
             self.snapshot = self.sight = None
+        for tap in tuple(self.taps):
+            tap.append(signal)
         if isinstance(signal, VideoFrame):
             for frames in tuple(self.frame_queues):
                 frames.append(signal)
@@ -71,15 +86,12 @@ class Feed:
             page.send(event_to_json(event, source))
 
     def _publish(self, event: Event, now: float) -> None:
-        fields = event_to_dict(event, LIVE)
-        text = json.dumps(fields)
+        text = event_to_json(event, LIVE)
         for subscriber in self.subscribers:
             subscriber.send(text)
         if isinstance(event, Status):
             subject = event.code.partition("_")[0]
             self.statuses.pop(subject, None)
-            self.statuses[subject] = text
-        elif isinstance(event, Final | Rejected):
-            text = json.dumps(fields | {"latency": round(now - event.end, 3)})
+            self.statuses[subject] = event
         for page in self.pages:
-            page.send(text)
+            page.send(page_message(event, LIVE, now))

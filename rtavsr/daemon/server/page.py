@@ -7,98 +7,126 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from aiohttp import web
 
 from rtavsr.capture.signals import VideoFrame
+from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.channel import Channel
-from rtavsr.daemon.server.clients import Engine
-from rtavsr.daemon.server.feed import Feed, joined
+from rtavsr.daemon.server.clients import Clients
+from rtavsr.daemon.server.controls import open_controls, read_request
+from rtavsr.daemon.server.feed import LIVE, joined
+from rtavsr.daemon.server.grammar_summary import describe_grammar
+from rtavsr.daemon.server.listening import Address
+from rtavsr.daemon.server.trial import Trial
 from rtavsr.decoding.grammar import Grammar
+from rtavsr.events import event_to_dict
 from rtavsr.recognizer import Snapshot
 
 VIEW_PERIOD = 0.05  # s between views, at least
 STALE = 1.0  # s after which a picture or a level is no longer shown
 PICTURE_SIDE = 640  # pixels, at most
 JPEG_QUALITY = 75
-EXAMPLES = 12
 
 _ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("elements", "heard", "controls", "commands", "chart", "meters", "connection")
 
 
 class Page:
     """The page asks for each view when it has drawn the last, so a hidden tab costs nothing."""
 
-    def __init__(self, feed: Feed, engine: Engine, *, microphone: bool, camera: bool) -> None:
-        self._feed = feed
-        style, script, html = (
-            (_ASSETS / f"page.{kind}").read_text(encoding="utf-8") for kind in ("css", "js", "html")
-        )
+    def __init__(
+        self, clients: Clients, *, microphone: bool, camera: bool, wyoming: Address | None
+    ) -> None:
+        self._clients, self._feed = clients, clients.feed
+        self._microphone = microphone
+        self._trials = limits.Quota(limits.TRIALS, "pages that try commands")
+        style, html = _asset("page.css"), _asset("page.html")
+        script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
         self._html = html.replace("/*style*/", style).replace("/*script*/", script)
         self._policy = (
             f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
             "img-src data:; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
         )
-        settings = {"microphone": microphone, "camera": camera, "threshold": engine.threshold}
-        self._hello = json.dumps({"type": "hello", **settings, **describe_grammar(engine.grammar)})
+        hello = {
+            "type": "hello",
+            "microphone": microphone,
+            "camera": camera,
+            "listens": microphone or (camera and self._feed.streams != "audio"),
+            "wake": self._feed.wake,
+            "threshold": clients.engine.threshold,
+            "wyoming": wyoming and str(wyoming),
+            "message_bytes": limits.TEXT_BYTES,
+        }
+        self._hello = json.dumps(hello)
 
     def document(self) -> web.Response:
         headers = {"Content-Security-Policy": self._policy}
         return web.Response(text=self._html, content_type="text/html", headers=headers)
 
     async def watch(self, channel: Channel) -> None:
+        feed = self._feed
         channel.send(self._hello)
-        for status in self._feed.statuses.values():
-            channel.send(status)
+        for status in feed.statuses.values():
+            age = round(feed.now() - status.at, 3)
+            channel.send(json.dumps(event_to_dict(status, LIVE) | {"age": age}))
+        asked = asyncio.Event()
+        trial = Trial(self._clients, channel, self._trials)
+        # Apart from this loop, so that a release never waits for a picture or a grammar.
+        tasks = [asyncio.create_task(work) for work in (self._show(channel, asked), trial.run())]
+        try:
+            with (
+                joined(feed.pages, channel),
+                open_controls(feed, channel, has_token=True) as controls,
+            ):
+                while (message := await channel.receive()) is not None:
+                    request = read_request(message)
+                    if message == "next":
+                        asked.set()
+                    elif isinstance(text := request.get("try"), str):
+                        trial.change(text)
+                    await controls.obey(request)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _show(self, channel: Channel, asked: asyncio.Event) -> None:
+        feed = self._feed
+        described: Grammar | None = None
         shown = None  # the time of the last picture sent
-        with joined(self._feed.pages, channel):
-            while await channel.receive() is not None:
-                await asyncio.sleep(VIEW_PERIOD)
+        while await asked.wait():
+            asked.clear()
+            await asyncio.sleep(VIEW_PERIOD)
+            try:
                 await channel.sent()
-                now, sight = self._feed.now(), self._feed.sight
-                view = {"type": "view", **_meters(self._feed.snapshot, now)}
-                if sight is None or now - sight[0].time > STALE:
-                    view["picture"] = None
-                elif sight[0].time != shown:
-                    shown = sight[0].time
-                    view["picture"] = await asyncio.to_thread(_picture, *sight)
-                channel.send(json.dumps(view))
+            except TimeoutError:
+                return  # the page does not read; the heartbeat drops it
+            if feed.grammar is not described:
+                described = feed.grammar
+                summary = await asyncio.to_thread(describe_grammar, described)
+                channel.send(json.dumps({"type": "grammar", **summary}))
+            now, sight = feed.now(), feed.sight
+            view = {"type": "view", **_meters(feed.snapshot, now, self._microphone)}
+            if sight is None or now - sight[0].time > STALE:
+                view["picture"] = None
+            elif sight[0].time != shown:
+                shown = sight[0].time
+                view["picture"] = await asyncio.to_thread(_picture, *sight)
+            channel.send(json.dumps(view))
 
 
-def describe_grammar(grammar: Grammar) -> dict[str, Any]:
-    rng = np.random.default_rng(0)
-    drawn = dict.fromkeys(" ".join(grammar.sample(rng)) for _ in range(10 * EXAMPLES))
-    return {
-        "grammar": Path(grammar.name).name,
-        "columns": _columns(grammar),
-        "examples": list(drawn)[:EXAMPLES],
-        "words": sorted(grammar.words),
-    }
-
-
-def _columns(grammar: Grammar) -> list[list[str]] | None:
-    """The choices at each place, if every sentence is one word from each."""
-    steps: dict[int, dict[int, list[str]]] = {}
-    for arc in grammar.arcs:
-        steps.setdefault(arc.source, {}).setdefault(arc.target, []).append(arc.word)
-    columns, node = [], 0
-    while node not in grammar.finals and len(steps.get(node, ())) == 1:
-        node, words = steps.pop(node).popitem()
-        columns.append(words)
-    return None if steps else columns
-
-
-def _meters(snapshot: Snapshot | None, now: float) -> dict[str, Any]:
+def _meters(snapshot: Snapshot | None, now: float, microphone: bool) -> dict[str, Any]:
     if snapshot is None or now - snapshot.time > STALE:
         return {"meters": None}
     numbers = {
-        "level_db": max(snapshot.level_db, -120.0),  # JSON has no infinity
-        "audio_weight": snapshot.audio_weight,
+        "level_db": max(snapshot.level_db, -120.0) if microphone else None,  # JSON has no infinity
+        "noise_db": max(getattr(snapshot, "noise_db", -120.0), -120.0) if microphone else None,
+        # Between utterances the weights decide nothing, and would mislead.
+        "audio_weight": snapshot.audio_weight if getattr(snapshot, "speaking", True) else None,
         "camera_lag": snapshot.camera_lag,
         "behind": max(0.0, now - snapshot.time),
     }
-    rounded = {name: round(float(value), 3) for name, value in numbers.items()}
-    return {"meters": {"face": snapshot.face, **rounded}}
+    rounded = {name: None if x is None else round(float(x), 3) for name, x in numbers.items()}
+    return {"meters": {"face": snapshot.face, "awake": getattr(snapshot, "awake", True), **rounded}}
 
 
 def _picture(frame: VideoFrame, snapshot: Snapshot) -> dict[str, Any]:
@@ -114,6 +142,10 @@ def _picture(frame: VideoFrame, snapshot: Snapshot) -> dict[str, Any]:
         picture["mesh"] = (snapshot.mesh.astype(float) * scale).round(1).tolist()
         picture["triangles"] = snapshot.triangles.tolist()
     return picture
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
 
 
 def _digest(source: str) -> str:

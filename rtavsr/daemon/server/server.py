@@ -63,7 +63,12 @@ class Server:
         self._thread = threading.Thread(target=self._loop.run_forever, name="server", daemon=True)
         self.feed = Feed(self._loop, live, session)
         self._clients = Clients(engine, self.feed)
-        page = Page(self.feed, engine, microphone=settings.microphone, camera=settings.camera)
+        page = Page(
+            self._clients,
+            microphone=settings.microphone,
+            camera=settings.camera,
+            wyoming=ports.wyoming_address,
+        )
         self._web = WebApp(ports.guard, self._clients, page, settings.camera)
         self._wyoming = WyomingService(
             self._clients, settings.wyoming_language, settings.wyoming_camera

@@ -10,6 +10,7 @@ from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.access import Guard
 from rtavsr.daemon.server.channel import open_channel
 from rtavsr.daemon.server.clients import Clients
+from rtavsr.daemon.server.controls import open_controls, read_request
 from rtavsr.daemon.server.feed import joined
 from rtavsr.daemon.server.page import Page
 from rtavsr.daemon.server.vosk import VoskConversation
@@ -69,15 +70,22 @@ class WebApp:
         return channel.response
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
+        feed, has_token = self._clients.feed, self._guard.has_token(request)
         with self._subscribers.held():
             async with open_channel(request, limits.TEXT_BYTES) as channel:
-                with joined(self._clients.feed.subscribers, channel):
-                    while await channel.receive() is not None:
-                        pass  # reading answers its pings and its close
+                with (
+                    joined(feed.subscribers, channel),
+                    open_controls(feed, channel, has_token=has_token) as controls,
+                ):
+                    while (message := await channel.receive()) is not None:
+                        await controls.obey(read_request(message))
         return channel.response
 
     async def _watch(self, request: web.Request) -> web.StreamResponse:
         with self._pages.held():
+            if "Upgrade" not in request.headers:
+                # A browser hides why a WebSocket was refused, so the page asks again by HTTP.
+                return web.Response(status=204)
             async with open_channel(request, limits.TEXT_BYTES) as channel:
                 await self._page.watch(channel)
         return channel.response

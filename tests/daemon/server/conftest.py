@@ -5,6 +5,7 @@ import pytest
 
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import warm_up
+from tests.daemon.server.browsing import open_browser
 from tests.daemon.server.serving import Daemon
 
 
@@ -40,3 +41,16 @@ def daemon(start):
 @pytest.fixture(scope="session")
 def clip(corpus):
     return SimpleNamespace(path=corpus / "grid/s1/bbaf2n.mp4", text="bin blue at f two now")
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with open_browser(tmp_path_factory.mktemp("profile")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium, start):
+    chromium.get_log("browser")
+    yield chromium
+    chromium.get("about:blank")  # or it would go on calling a port that is no longer ours

@@ -2,12 +2,14 @@
 
 import json
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 from websockets.sync.client import connect
 
 from rtavsr.capture.media import due_time, read_audio
+from rtavsr.capture.signals import AudioChunk
 from rtavsr.daemon.server.clients import Engine
 from rtavsr.daemon.server.server import Ports, Server, Settings
 from rtavsr.effort import Effort
@@ -50,6 +52,16 @@ class Daemon:
             self.push(signal)
         for event in self.live.finish():
             self.feed.on_event(event)
+
+    def play_to_trials(self, signals):
+        """No faster than they listen, and on into a silence that ends the command."""
+        signals = list(signals)
+        sound = [signal for signal in signals if isinstance(signal, AudioChunk)]
+        end = due_time(sound[-1])
+        lead_in = [replace(chunk, time=end + chunk.time) for chunk in sound if chunk.time < 0.7]
+        for signal in signals + lead_in:
+            self.push(signal)
+            wait_until(lambda: all(len(tap) < 50 for tap in self.feed.taps))
 
 
 def pcm(path, rate=16000, snr_db=None):

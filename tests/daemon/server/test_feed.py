@@ -55,9 +55,9 @@ def test_a_later_page_learns_the_state_of_the_devices_but_no_words(daemon):
     daemon.feed.on_event(Partial(0.0, "bin"))
     with daemon.connect("/watch") as watcher:
         watcher.send("next")
-        messages = [receive(watcher) for _ in range(4)]
+        messages = [receive(watcher) for _ in range(5)]
     kinds = [message.get("code", message["type"]) for message in messages]
-    assert kinds == ["hello", "microphone_ready", "camera_lost", "view"]
+    assert kinds == ["hello", "microphone_ready", "camera_lost", "grammar", "view"]
 
 
 def test_pictures_are_kept_and_encoded_only_for_a_page_that_asks(daemon, monkeypatch):

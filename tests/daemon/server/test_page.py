@@ -1,36 +1,33 @@
 """The page in a real browser."""
 
+import contextlib
 import dataclasses
 import functools
-import os
-import shutil
+import itertools
+import re
 import threading
+import time
+from datetime import datetime
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
 
 from rtavsr.capture.media import read_media
-from rtavsr.daemon.server.page import describe_grammar
-from rtavsr.decoding.grammar import grammar_from_phrases, load_grammar
+from rtavsr.daemon.server import limits
+from rtavsr.decoding.grammar import grammar_from_phrases
 from rtavsr.events import Final, Partial, Rejected, Status, Word
-from tests.conftest import need
+from tests.daemon.server.browsing import find, text, until_text
 from tests.daemon.server.serving import wait_until
 
-FLAGS = (
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--window-size=1280,1000",
-)
 MESH_PIXELS = """
 const canvas = document.getElementById("picture");
 const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
 return data.filter((green, i) => i % 4 == 1 && green > 80 + Math.max(data[i-1], data[i+1])).length;
+"""
+UNDER_WORDS = """
+const words = [...document.querySelectorAll(".word")];
+return words.map(word => getComputedStyle(word, "::after").content);
 """
 OPENS = """
 const [url, done] = arguments;
@@ -38,38 +35,19 @@ Object.assign(new WebSocket(url), {onopen: () => done(true), onerror: () => done
 """
 
 
-def open_browser(profile):
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    need(chromium and driver, "chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    for flag in (*FLAGS, f"--user-data-dir={profile}"):
-        options.add_argument(flag)
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    return webdriver.Chrome(options, webdriver.ChromeService(driver))
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with open_browser(tmp_path_factory.mktemp("profile")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium, start):
-    chromium.get_log("browser")
-    yield chromium
-    chromium.get("about:blank")  # or it would go on calling a port that is no longer ours
-
-
-def text(browser, selector):
-    return browser.find_element("css selector", selector).text
-
-
 def visit(browser, daemon):
     browser.get(f"http://{daemon.address}/{daemon.query}")
     wait_until(lambda: text(browser, "#connection") == "Connected")
+    wait_until(lambda: text(browser, "#advice"))
+
+
+def texts(browser, selector):
+    return [node.text for node in browser.find_elements("css selector", selector)]
+
+
+def final(sentence, *confidences):
+    words = zip(sentence.split(), itertools.cycle(confidences or [1]), strict=False)
+    return Final(0, 0, 0, sentence, 0.9, 1, tuple(Word(word, 0, 0, sure) for word, sure in words))
 
 
 def test_it_shows_the_face_the_meters_and_the_command(browser, daemon, clip):
@@ -91,7 +69,7 @@ def test_it_shows_the_face_the_meters_and_the_command(browser, daemon, clip):
 
     daemon.play(signals)
     wait_until(lambda: text(browser, "#latency").endswith(" ms"))
-    assert text(browser, ".final .text") == clip.text
+    assert texts(browser, ".final .word") == clip.text.split()
     assert text(browser, "#partial") == ""
     assert browser.get_log("browser") == []
 
@@ -107,7 +85,7 @@ def test_it_says_why_a_command_was_missed(browser, start):
     daemon.feed.on_event(Rejected(2.2, 1.0, 2.0, "still_face"))
     daemon.feed.on_event(Rejected(2.2, 1.0, 2.0, "low_confidence", "set red", 0.31))
     wait_until(lambda: "Not sure enough" in text(browser, "#log"))
-    assert text(browser, "#log").splitlines() == [
+    assert texts(browser, "#log p") == [
         "Not sure enough",
         "nearest: “set red” · 31% sure, 50% needed · after 250 ms",
         "The face was not speaking",
@@ -116,10 +94,102 @@ def test_it_says_why_a_command_was_missed(browser, start):
     wait_until(lambda: text(browser, "#face") == "The camera is not in use")
 
 
-def test_without_the_token_it_shows_nothing_and_says_what_to_do(browser, daemon):
-    browser.get(f"http://{daemon.address}/")
-    wait_until(lambda: "with its token" in text(browser, "#connection"))
+@pytest.mark.parametrize("token", [None, "0123456789abcdef"])
+@pytest.mark.parametrize(("query", "cause"), [("", "missing"), ("?token=stale", "wrong")])
+def test_without_the_token_it_shows_nothing_and_says_why(browser, start, token, query, cause):
+    daemon = start(token=token)
+    browser.get(f"http://{daemon.address}/{query}")
+    until_text(browser, "body", f"the token is {cause}")
+    assert "rtavsr serve" in text(browser, "body") and "Heard" not in text(browser, "body")
     assert daemon.feed.pages == []
+
+
+def test_a_ninth_tab_is_told_why_and_takes_the_next_free_place(browser, daemon):
+    with contextlib.ExitStack() as tabs:
+        for _ in range(limits.PAGES):
+            tabs.enter_context(daemon.connect("/watch"))
+        browser.get(f"http://{daemon.address}/{daemon.query}")
+        until_text(browser, "#connection", "limit of 8 open pages has been reached. Close another")
+    until_text(browser, "#connection", "Connected")
+
+
+def test_on_a_phone_the_latest_result_is_in_view(browser, daemon, clip):
+    size = {"width": 360, "height": 560, "deviceScaleFactor": 2, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        visit(browser, daemon)
+        daemon.feed.on_event(Status(0, "camera_lost", "the camera is gone"))
+        for sentence in ["set red"] * 20 + [clip.text]:
+            daemon.feed.on_event(final(sentence))
+        until_text(browser, "#log", "bin")
+        row = find(browser, "#log li")
+        assert "bin" in row.text and row.rect["y"] + row.rect["height"] < size["height"]
+        assert browser.execute_script("return document.documentElement.scrollWidth") == 360
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_rows_show_their_time_and_each_words_confidence_without_a_mouse(browser, daemon):
+    daemon.time = 600.0
+    daemon.feed.on_event(Status(0, "camera_ready", "camera ready"))
+    visit(browser, daemon)
+    daemon.feed.on_event(final("set red", 0.98, 0.41))
+    until_text(browser, "#log", "red")
+    assert browser.execute_script(UNDER_WORDS) == ['"98%"', '"41%"']
+    times = browser.find_elements("css selector", "#log time")
+    assert all(node.text.count(":") == 2 for node in times)
+    new, old = (
+        datetime.fromisoformat(node.get_attribute("datetime")).timestamp() for node in times
+    )
+    assert (new, old) == pytest.approx((time.time(), time.time() - 600), abs=60)
+
+
+def test_a_long_list_is_whole_and_lists_scroll_by_keyboard(browser, start):
+    phrases = [" ".join(words) for words in itertools.permutations("abcdefgh", 3)]
+    daemon = start(grammar=grammar_from_phrases(phrases))
+    visit(browser, daemon)
+    assert text(browser, "#advice") == "All 336 commands:"
+    assert find(browser, "#choices").get_property("innerText").splitlines() == phrases
+    for _ in range(30):
+        daemon.feed.on_event(final("set red"))
+    wait_until(lambda: len(browser.find_elements("css selector", ".final")) == 30)
+    for name in ("history", "choices"):
+        assert any(press(browser, Keys.TAB).get_attribute("id") == name for _ in range(8))
+        scrolled = press(browser, Keys.END)
+        wait_until(lambda node=scrolled: node.get_property("scrollTop") > 500)
+
+
+def press(browser, key):
+    ActionChains(browser).send_keys(key).perform()
+    return browser.switch_to.active_element
+
+
+def test_a_list_that_is_cut_off_says_so(browser, start):
+    phrases = [" ".join(words) for words in itertools.permutations("abcdefgh", 4)]
+    visit(browser, start(grammar=grammar_from_phrases(phrases)))
+    assert re.match(r"Only 50 of 1.?680 commands", text(browser, "#advice"))
+
+
+def test_typed_commands_are_tried_at_once(browser, start, clip):
+    daemon = start(grammar="digit")
+    visit(browser, daemon)
+    box = find(browser, "#commands")
+    box.send_keys("public <a> = (bin;", Keys.CONTROL, Keys.ENTER)
+    wait_until(lambda: re.match(r"Your commands\D+1", text(browser, "#trial-state")))
+    box.clear()
+    box.send_keys(f"{clip.text}\nlay red soon")
+    find(browser, "#try").click()
+    until_text(browser, "#choices", "lay red soon")
+    daemon.play_to_trials(read_media(clip.path))
+    until_text(browser, "#log", "your commands")
+    assert texts(browser, "#log .word")[:6] == clip.text.split()
+    assert daemon.live.grammar.name == "digit"
+
+    daemon.feed.on_event(final("nine"))
+    until_text(browser, "#log", "sent to applications")
+    find(browser, "#end-trial").click()
+    wait_until(lambda: text(browser, "#grammar") == "digit")
+    assert daemon.feed.taps == []
 
 
 def test_users_text_stays_text(browser, start):
@@ -153,12 +223,3 @@ def test_a_site_on_another_local_port_gets_nothing(browser, daemon, tmp_path):
 
     visit(browser, daemon)
     assert [browser.execute_async_script(OPENS, url) for url in urls] == [True] * 3
-
-
-def test_columns_are_offered_only_where_any_mixture_is_a_command():
-    assert [len(words) for words in describe_grammar(load_grammar("grid"))["columns"]] == [
-        *(4, 4, 4, 25, 10, 4)
-    ]
-    assert describe_grammar(load_grammar("digits"))["columns"] is None
-    phrases = describe_grammar(grammar_from_phrases(["set red", "lay blue"]))
-    assert phrases["columns"] is None and set(phrases["examples"]) == {"set red", "lay blue"}

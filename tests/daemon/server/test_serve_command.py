@@ -1,18 +1,17 @@
 """`rtavsr serve` as a process."""
 
-import contextlib
 import os
 import re
 import signal
 import socket
 import subprocess
-import sys
 
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.conftest import need
+from tests.daemon.server.process import NO_DEVICES, SERVE, serving
 from tests.daemon.server.serving import PATIENCE, configure, converse, pcm, receive, receive_type
 from tests.virtual_devices import (
     VirtualCamera,
@@ -22,24 +21,7 @@ from tests.virtual_devices import (
     play,
 )
 
-SERVE = [sys.executable, "-m", "rtavsr", "serve"]
-NO_DEVICES = ["--no-mic", "--no-camera"]
 pytestmark = pytest.mark.usefixtures("model")  # which compiles the kernels
-
-
-@contextlib.contextmanager
-def serving(*options, **popen):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen([*SERVE, "--port=0", *options], **pipes, **popen) as process:
-        try:
-            printed = ""
-            for line in process.stdout:
-                printed += line
-                if line.startswith("Vosk"):
-                    break
-            yield process, re.search(r"ws://[^/]+", printed)[0], printed
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -1,0 +1,79 @@
+// Sound and noise over time, and under them how far each stream was trusted while someone spoke.
+
+const CHART_MS = 30_000;
+const LONGEST_STEP_MS = 500; // between views; a longer one is a gap
+const FLOOR_DB = -80;
+const GRID_DB = [-20, -40, -60];
+const NOTABLE_DB = 10;
+
+let samples = []; // {from, time, level_db, noise_db, audio_weight}, oldest first
+
+function chart(meters) {
+  const now = performance.now();
+  samples = samples.filter(({ time }) => now - time < CHART_MS);
+  const from = Math.max(samples.at(-1)?.time ?? now, now - LONGEST_STEP_MS);
+  if (meters) samples.push({ ...meters, from, time: now });
+  const style = getComputedStyle(document.body);
+  const colour = (name) => style.getPropertyValue(`--${name}`);
+  drawSound(canvasFor("sound", now, colour));
+  drawShares(canvasFor("weights", now, colour));
+  write("trend", describeTrend());
+}
+
+// Clears the canvas. `bars` fills each sample's column between two heights, from 0 to 1.
+function canvasFor(id, now, colour) {
+  const canvas = $(id);
+  const width = (canvas.width = devicePixelRatio * canvas.clientWidth);
+  const height = (canvas.height = devicePixelRatio * canvas.clientHeight);
+  const pen = canvas.getContext("2d");
+  const x = (time) => Math.round(width * (1 - (now - time) / CHART_MS));
+  return {
+    bars(name, span) {
+      pen.fillStyle = colour(name);
+      for (const sample of samples) {
+        const [low, high] = span(sample) ?? [0, 0];
+        const left = x(sample.from);
+        pen.fillRect(left, height * (1 - high), x(sample.time) - left, height * (high - low));
+      }
+    },
+    rule(share, label) {
+      const y = Math.round(height * (1 - share));
+      Object.assign(pen, { fillStyle: colour("faint"), font: `${10 * devicePixelRatio}px system-ui` });
+      pen.fillText(label, 4 * devicePixelRatio, y - 2 * devicePixelRatio);
+      pen.globalAlpha = 0.35;
+      pen.fillRect(0, y, width, 1);
+      pen.globalAlpha = 1;
+    },
+  };
+}
+
+function drawSound({ bars, rule }) {
+  const height = (level) => Math.max(0, 1 - level / FLOOR_DB);
+  bars("sound", ({ level_db }) => [0, height(level_db ?? FLOOR_DB)]);
+  bars("noise", ({ noise_db }) => [0, height(noise_db ?? FLOOR_DB)]);
+  for (const level of GRID_DB) rule(height(level), decibels(level));
+}
+
+function drawShares({ bars, rule }) {
+  bars("voice", ({ audio_weight }) => (audio_weight === null ? null : [0, audio_weight]));
+  bars("lips", ({ audio_weight }) => (audio_weight === null ? null : [audio_weight, 1]));
+  rule(0.5, "50%");
+}
+
+function describeTrend() {
+  const heard = samples.filter(({ noise_db }) => noise_db > FLOOR_DB);
+  const quietest = Math.min(...heard.map(({ noise_db }) => noise_db));
+  const rise = (samples.at(-1)?.noise_db ?? FLOOR_DB) - quietest;
+  if (!(rise >= NOTABLE_DB)) return "";
+  const lipsShare = (noisy) => {
+    const speech = heard.filter(
+      ({ audio_weight, noise_db, face }) =>
+        audio_weight !== null && face === "tracking" && noise_db - quietest > rise / 2 === noisy,
+    );
+    const sum = speech.reduce((total, { audio_weight }) => total + 1 - audio_weight, 0);
+    return speech.length ? percent(sum / speech.length) : null;
+  };
+  const [before, after] = [lipsShare(false), lipsShare(true)];
+  const lips = before ? `went from ${before} to ${after}` : `is ${after}`;
+  return `The noise rose by ${decibels(rise)}.${after ? ` The lips' share ${lips}.` : ""}`;
+}
