@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import soxr
 from av.sidedata.sidedata import Type as SideDataType
 
 from rtavsr.capture.signals import AudioChunk, Signal, VideoFrame
-from rtavsr.capture.tracks import Track, open_track
+from rtavsr.capture.tracks import Stamped, Track, open_track
 from rtavsr.channels import ChannelMixer
 from rtavsr.errors import RtavsrError
 
@@ -34,19 +34,20 @@ def read_media(path: Path | str, *, audio: bool = True, video: bool = True) -> I
     with ExitStack() as stack:
         # A reader for each stream: nothing queues up, however coarsely the file interleaves.
         tracks = [stack.enter_context(open_track(path, kind)) for kind in wanted]
-        streams: list[Iterator[Signal]] = [
-            _audio_chunks(track) if kind == "audio" else _video_frames(track)
-            for kind, track in zip(wanted, tracks, strict=True)
-            if track
-        ]
+        streams = [_track_signals(track) for track in tracks if track]
         if not streams:
             raise RtavsrError(f"{path}: has no {' or '.join(wanted)} track")
-        signals = heapq.merge(*streams, key=due_time)
-        first = next(signals, None)
-        if first is None:
-            raise RtavsrError(f"{path}: holds no {' or '.join(wanted)} that can be decoded")
-        yield first
-        yield from signals
+        yield from at_least_one(heapq.merge(*streams, key=due_time), path, wanted)
+
+
+def at_least_one(
+    signals: Iterator[Signal], name: Path | str, wanted: list[str]
+) -> Iterator[Signal]:
+    first = next(signals, None)
+    if first is None:
+        raise RtavsrError(f"{name}: holds no {' or '.join(wanted)} that can be decoded")
+    yield first
+    yield from signals
 
 
 def read_audio(path: Path | str, rate: int = 16000) -> np.ndarray:
@@ -75,24 +76,39 @@ def due_time(signal: Signal) -> float:
     return signal.time
 
 
-def _audio_chunks(track: Track) -> Iterator[AudioChunk]:
-    clock = None  # the time of the next sample
-    for frame, stamp in track.frames():
-        rate = frame.sample_rate
-        samples = _samples(frame)
-        if clock is None:
-            clock = max(stamp or 0.0, 0.0)
-        elif stamp is not None and stamp > clock + STAMP_TOLERANCE:
-            clock = stamp
-        elif stamp is not None and stamp < clock - STAMP_TOLERANCE and track.has_partner:
-            # Too many samples for the time, as where AAC clips were joined: keep up with the lips.
-            samples = samples[round((clock - stamp) * rate) :]
-        if not len(samples):
-            continue
-        size = math.ceil(len(samples) / math.ceil(len(samples) / (CHUNK_SECONDS * rate)))
-        for start in range(0, len(samples), size):
-            yield AudioChunk(samples[start : start + size], rate, clock + start / rate)
-        clock += len(samples) / rate
+def converter(track: Track) -> Callable[[Iterable[Stamped]], Iterator[Signal]]:
+    """What turns the track's frames into signals, a few at a time."""
+    return (_Chunks if track.stream.type == "audio" else _Pictures)(track).convert
+
+
+def _track_signals(track: Track) -> Iterator[Signal]:
+    convert = converter(track)
+    for packet in track.stream.container.demux(track.stream):
+        yield from convert(track.decode(packet))
+    yield from convert(track.finish())
+
+
+class _Chunks:
+    def __init__(self, track: Track) -> None:
+        self._follows_lips = track.has_partner
+        self._clock: float | None = None  # the time of the next sample
+
+    def convert(self, frames: Iterable[Stamped]) -> Iterator[Signal]:
+        for frame, stamp in frames:
+            rate, samples, clock = frame.sample_rate, _samples(frame), self._clock
+            if clock is None:
+                clock = max(stamp or 0.0, 0.0)
+            elif stamp is not None and stamp > clock + STAMP_TOLERANCE:
+                clock = stamp
+            elif stamp is not None and stamp < clock - STAMP_TOLERANCE and self._follows_lips:
+                # Too many samples for the time, as where AAC clips were joined.
+                samples = samples[round((clock - stamp) * rate) :]
+            self._clock = clock + len(samples) / rate
+            if not len(samples):
+                continue
+            size = math.ceil(len(samples) / math.ceil(len(samples) / (CHUNK_SECONDS * rate)))
+            for start in range(0, len(samples), size):
+                yield AudioChunk(samples[start : start + size], rate, clock + start / rate)
 
 
 def _samples(frame: av.AudioFrame) -> np.ndarray:
@@ -107,23 +123,25 @@ def _samples(frame: av.AudioFrame) -> np.ndarray:
     return samples[:, 0] if samples.shape[1] == 1 else samples
 
 
-def _video_frames(track: Track) -> Iterator[VideoFrame]:
-    converter = av.video.reformatter.VideoReformatter()  # setting one up costs more than a frame
-    period = 1 / float(track.stream.guessed_rate or 25)
-    stretch = float(track.stream.sample_aspect_ratio or 1)
-    if not 1 / MAX_PIXEL_ASPECT <= stretch <= MAX_PIXEL_ASPECT:
-        stretch = 1.0
-    previous = -period
-    turn = None
-    for frame, stamp in track.frames():
-        time = previous + period if stamp is None else stamp
-        if time <= previous or time < 0:
-            continue
-        previous = time
-        turn = turn or _display_turn(frame)
-        width = round(frame.width * stretch)
-        image = converter.reformat(frame, width, format="bgr24", threads=1).to_ndarray()
-        yield VideoFrame(_upright(image, *turn), time)
+class _Pictures:
+    def __init__(self, track: Track) -> None:
+        self._reformatter = av.video.reformatter.VideoReformatter()  # costs more than a frame
+        self._period = 1 / float(track.stream.guessed_rate or 25)
+        stretch = float(track.stream.sample_aspect_ratio or 1)
+        self._stretch = stretch if 1 / MAX_PIXEL_ASPECT <= stretch <= MAX_PIXEL_ASPECT else 1.0
+        self._previous = -self._period
+        self._turn: tuple[bool, bool, bool] | None = None
+
+    def convert(self, frames: Iterable[Stamped]) -> Iterator[Signal]:
+        for frame, stamp in frames:
+            time = self._previous + self._period if stamp is None else stamp
+            if time <= self._previous or time < 0:
+                continue
+            self._previous = time
+            self._turn = self._turn or _display_turn(frame)
+            width = round(frame.width * self._stretch)
+            image = self._reformatter.reformat(frame, width, format="bgr24", threads=1).to_ndarray()
+            yield VideoFrame(_upright(image, *self._turn), time)
 
 
 def _display_turn(frame: av.VideoFrame) -> tuple[bool, bool, bool]:

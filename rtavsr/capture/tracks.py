@@ -1,10 +1,8 @@
 """One stream of a media file, as decoded frames with usable time stamps."""
 
-import itertools
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,85 +20,104 @@ _ANY_TAGS: dict[str, Any] = (
 )
 
 
-@dataclass(frozen=True)
+Stamped = tuple[Any, float | None]  # a frame, and its seconds from the start if its stamp is sound
+
+
 class Track:
-    path: Path | str
-    stream: Any  # PyAV's AudioStream or VideoStream
-    origin: float  # the stamp at which the earlier of sound and picture starts
-    has_partner: bool  # the file has both sound and picture
-
-    def frames(self) -> Iterator[tuple[Any, float | None]]:
-        """Each frame, with its seconds from the start of the source if it has a sound stamp."""
-        shift = -self.origin
-        last = self.origin
-        decoded: Iterator[Any] = itertools.chain(self._decode(), [None])
-        for frame, following in itertools.pairwise(decoded):
-            stamp = frame.time
-            next_stamp = following.time if following else None
-            if stamp is None or _is_stray(last, stamp, next_stamp):
-                yield frame, None
-                continue
-            if stamp < last - _RESTART_SECONDS:
-                shift += last - stamp + float(frame.duration * frame.time_base)
-            last = stamp
-            yield frame, stamp + shift
-
-    def _decode(self) -> Iterator[Any]:
-        self.stream.codec_context.thread_count = 1  # more threads cost more CPU in all
-        container = self.stream.container
+    def __init__(self, name: Path | str, stream: Any, origin: float, has_partner: bool) -> None:
+        """`origin` is the stamp at which the earlier of sound and picture starts."""
+        self.name = name
+        self.stream = stream  # PyAV's AudioStream or VideoStream
+        self.has_partner = has_partner  # the file has both sound and picture
+        stream.codec_context.thread_count = 1  # more threads cost more CPU in all
         # AVI stores no presentation stamps, and those that FFmpeg makes up are out of order.
-        use_decoding_stamps = container.format.name == "avi" and self.stream.type == "video"
-        damaged = decoded = False
-        for packet in container.demux(self.stream):
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                damaged = True
-                continue  # the decoder picks up again at a later packet
-            decoded |= bool(frames)
-            for frame in frames:
-                if use_decoding_stamps:
-                    frame.pts = frame.dts
-                yield frame
-        if damaged and not decoded:
-            raise RtavsrError(f"{self.path}: none of its {self.stream.type} can be decoded")
+        self._use_decoding_stamps = stream.container.format.name == "avi" and stream.type == "video"
+        self._shift, self._last = -origin, origin
+        self._suspect: Any = (
+            None  # a frame whose stamp jumps, until the next shows whether to trust it
+        )
+        self._damaged = self._decoded = False
+
+    def decode(self, packet: av.Packet) -> Iterator[Stamped]:
+        try:
+            frames: list[Any] = packet.decode()
+        except av.FFmpegError:
+            self._damaged = True
+            return  # the decoder picks up again at a later packet
+        for frame in frames:
+            self._decoded = True
+            if self._use_decoding_stamps:
+                frame.pts = frame.dts
+            if self._suspect is not None:
+                yield self._stamped(self._suspect, frame.time)
+                self._suspect = None
+            if frame.time is not None and abs(frame.time - self._last) > _RESTART_SECONDS:
+                self._suspect = frame
+            else:
+                yield self._stamped(frame, None)
+
+    def finish(self) -> Iterator[Stamped]:
+        if self._suspect is not None:
+            yield self._stamped(self._suspect, None)
+        if self._damaged and not self._decoded:
+            raise RtavsrError(f"{self.name}: none of its {self.stream.type} can be decoded")
+
+    def _stamped(self, frame: Any, next_stamp: float | None) -> Stamped:
+        stamp = frame.time
+        if stamp is None or _is_stray(self._last, stamp, next_stamp):
+            return frame, None
+        if stamp < self._last - _RESTART_SECONDS:
+            self._shift += self._last - stamp + float(frame.duration * frame.time_base)
+        self._last = stamp
+        return frame, stamp + self._shift
 
 
 @contextmanager
 def open_track(path: Path | str, kind: str) -> Iterator[Track | None]:
     """The file's "audio" or "video" track, or None if it has none."""
     with _open(path) as container:
-        streams = {name: _main_stream(container, name) for name in ("audio", "video")}
-        present = [stream for stream in streams.values() if stream is not None]
-        starts = [float(s.start_time * s.time_base) for s in present if s.start_time is not None]
-        stream = streams[kind]
-        if stream is not None and stream.codec_context is None:
-            raise RtavsrError(f"{path}: its {kind} is in a format that cannot be decoded")
         try:
-            yield stream and Track(path, stream, min(starts, default=0.0), len(present) == 2)
+            yield find_track(container, kind, path)
         except av.FFmpegError as error:
             raise RtavsrError(f"{path}: damaged: {error.strerror}") from error
+
+
+def find_track(container: av.container.InputContainer, kind: str, name: Path | str) -> Track | None:
+    streams = {each: _main_stream(container, each) for each in ("audio", "video")}
+    present = [stream for stream in streams.values() if stream is not None]
+    starts = [float(s.start_time * s.time_base) for s in present if s.start_time is not None]
+    if (stream := streams[kind]) is None:
+        return None
+    if stream.codec_context is None:
+        raise RtavsrError(f"{name}: its {kind} is in a format that cannot be decoded")
+    return Track(name, stream, min(starts, default=0.0), len(present) == 2)
+
+
+def open_container(url: str, name: Path | str, **settings: Any) -> av.container.InputContainer:
+    try:
+        container = av.open(url, "r", **settings, **_ANY_TAGS)
+    except OSError as error:
+        raise RtavsrError(f"{name}: cannot read: {error.strerror}") from error
+    except av.FFmpegError as error:
+        raise RtavsrError(f"{name}: not an audio or video file, or a damaged one") from error
+    if container.format.name in _NOT_RECORDINGS:
+        container.close()
+        raise RtavsrError(f"{name}: not an audio or video file")
+    return container
 
 
 def _open(path: Path | str) -> av.container.InputContainer:
     try:
         status = Path(path).stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise RtavsrError(f"{path}: is a folder, not a recording")
-        if not stat.S_ISREG(status.st_mode):
-            raise RtavsrError(f"{path}: is a pipe or a device, not a file")
-        if not status.st_size:
-            raise RtavsrError(f"{path}: the file is empty")
-        # "file:" keeps a colon in the name from being read as a protocol.
-        container = av.open(f"file:{path}", **_ANY_TAGS)
     except OSError as error:
         raise RtavsrError(f"{path}: cannot read: {error.strerror}") from error
-    except av.FFmpegError as error:
-        raise RtavsrError(f"{path}: not an audio or video file, or a damaged one") from error
-    if container.format.name in _NOT_RECORDINGS:
-        container.close()
-        raise RtavsrError(f"{path}: not an audio or video file")
-    return container
+    if stat.S_ISDIR(status.st_mode):
+        raise RtavsrError(f"{path}: is a folder, not a recording")
+    if not stat.S_ISREG(status.st_mode):
+        raise RtavsrError(f"{path}: is a pipe or a device, not a file")
+    if not status.st_size:
+        raise RtavsrError(f"{path}: the file is empty")
+    return open_container(f"file:{path}", path)  # or a colon in the name would name a protocol
 
 
 def _main_stream(container: av.container.InputContainer, kind: str) -> Any:

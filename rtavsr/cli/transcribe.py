@@ -1,11 +1,14 @@
 """`rtavsr transcribe`: recognise commands in media files."""
 
+import signal as system_signals
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
+from rtavsr.audio.samples import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from rtavsr.capture.media import read_media
+from rtavsr.capture.pipe import RawPcm, read_pipe
 from rtavsr.capture.signals import Signal, VideoFrame
 from rtavsr.cli import options
 from rtavsr.cli.main import report_error
@@ -16,6 +19,7 @@ from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer, Streams, warm_up
 
 READ_AHEAD_BYTES = 4_000_000
+PIPE = "-"
 
 
 @click.command("transcribe")
@@ -24,6 +28,15 @@ READ_AHEAD_BYTES = 4_000_000
 @options.grammar_option
 @options.streams_option
 @options.threshold_option
+@click.option(
+    "--rate",
+    type=click.IntRange(MIN_RATE, MAX_RATE),
+    metavar="HZ",
+    help="Standard input is raw 16-bit little-endian PCM, at this rate.",
+)
+@click.option(
+    "--channels", type=click.IntRange(1, MAX_CHANNELS), help="Of that raw PCM. Default: 1."
+)
 @options.json_option
 def command(
     files: tuple[str, ...],
@@ -31,9 +44,16 @@ def command(
     grammar: str | None,
     streams: Streams,
     threshold: float,
+    rate: int | None,
+    channels: int | None,
     as_json: bool,
 ) -> None:
-    """Recognise the commands in audio or video files."""
+    """Recognise the commands in audio or video files. The file - is standard input."""
+    if files.count(PIPE) > 1:
+        raise click.UsageError("standard input can be read only once")
+    if (rate and PIPE not in files) or (channels and not rate):
+        raise click.UsageError("raw PCM is read as in `rtavsr transcribe - --rate 16000`")
+    raw = RawPcm(rate, channels or 1) if rate else None
     recognizer = Recognizer(load_model(model), grammar, streams=streams, threshold=threshold)
     warm_up(recognizer.model, streams)
     printer = EventPrinter(as_json, named=len(files) > 1)
@@ -41,7 +61,7 @@ def command(
     for file in files:
         heard = False
         try:
-            for event in _recognise(recognizer, file, streams):
+            for event in _recognise(recognizer, file, _read(file, streams, raw)):
                 printer.show(event, file)
                 heard |= isinstance(event, Final | Rejected)
         except RtavsrError as error:
@@ -56,9 +76,19 @@ def command(
         click.get_current_context().exit(1)
 
 
-def _recognise(recognizer: Recognizer, file: str, streams: Streams) -> Iterator[Event]:
+def _read(file: str, streams: Streams, raw: RawPcm | None) -> Iterator[Signal]:
+    audio, video = streams != "video", streams != "audio"
+    if file != PIPE:
+        return _read_ahead(read_media(file, audio=audio, video=video))
+    # Python could not act on Ctrl-C while FFmpeg waits for an idle pipe.
+    if system_signals.getsignal(system_signals.SIGINT) is system_signals.default_int_handler:
+        system_signals.signal(system_signals.SIGINT, system_signals.SIG_DFL)
+    return read_pipe(0, raw, audio=audio, video=video)
+
+
+def _recognise(recognizer: Recognizer, file: str, signals: Iterator[Signal]) -> Iterator[Event]:
     recognizer.reset()
-    for signal in _read_ahead(read_media(file, audio=streams != "video", video=streams != "audio")):
+    for signal in signals:
         try:
             yield from recognizer.push(signal)
         except RtavsrError as error:  # such as a sample rate out of range

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -112,3 +113,21 @@ def test_an_unknown_word_stops_the_run(tmp_path):
     result = transcribe("--grammar", tmp_path / "phrases.txt", "unread.mp4")
     assert result.returncode == 1 and "unread" not in result.stderr
     assert "phrases.txt:2: the model does not know the word 'purple'" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "flags"),
+    [("a.mkv", "-c copy", []), ("a.raw", "-f s16le -ar 16000 -ac 1", ["--rate=16000"])],
+)
+def test_a_pipe_gives_its_final_before_it_ends(clip, tmp_path, name, options, flags):
+    data = ffmpeg(options, tmp_path / name, clip).read_bytes()
+    command = [sys.executable, "-m", "rtavsr", "transcribe", "-", "--json", *flags]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        (watchdog := threading.Timer(120, process.kill)).start()
+        process.stdin.write(data)
+        process.stdin.flush()
+        final = next(e for e in map(json.loads, process.stdout) if e["type"] == "final")
+        watchdog.cancel()
+        process.communicate()
+    assert (final["source"], final["text"], process.returncode) == ("-", SENTENCE, 0)
+    assert (final["audio_weight"] < 1) == (name == "a.mkv")
