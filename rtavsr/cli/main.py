@@ -24,7 +24,7 @@ COMMANDS = {
     "train": "Train a model from recordings and their transcripts.",
     "export": "Prune a checkpoint, and write it as one flat model file.",
     "inspect": "Check a model or checkpoint, and describe it.",
-    "evaluate": "Measure the word error rate, clean and with noise mixed in.",
+    "evaluate": "Count the commands and words heard right, clean and in noise.",
     "experiment": "Rerun a thesis's experiments.",
     "profile": "Time every stage against a latency budget.",
 }

@@ -11,7 +11,7 @@ from rtavsr.events import Event, Final, Partial, Rejected, event_to_json
 
 _CLEAR_LINE = "\r\x1b[K"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_REASONS = {
+REASONS = {
     "out_of_grammar": "not a command",
     "incomplete": "unfinished",
     "low_confidence": "not sure enough",
@@ -39,21 +39,21 @@ class EventPrinter:
             return
         prefix = f"{source}: " if self._named else ""
         if isinstance(event, Partial):
-            self._redraw(_plain(prefix + event.text))
+            self._redraw(plain(prefix + event.text))
         elif isinstance(event, Final):
             self.clear()
-            details = click.style(f"  {_plain(_details(event))}", dim=True)
-            _write(sys.stdout, _plain(prefix + event.text) + details * self._on_terminal + "\n")
+            details = click.style(f"  {plain(_details(event))}", dim=True)
+            _write(sys.stdout, plain(prefix + event.text) + details * self._on_terminal + "\n")
         elif isinstance(event, Rejected):
             guess = f'; nearest: "{event.guess}"' if event.guess else ""
-            self.remark(f"{prefix}rejected ({_REASONS.get(event.reason, event.reason)}{guess})")
+            self.remark(f"{prefix}rejected ({REASONS.get(event.reason, event.reason)}{guess})")
         else:
             self.remark(prefix + event.message)
 
     def remark(self, message: str) -> None:
         """A dim line on standard error."""
         self.clear()
-        _write(sys.stderr, click.style(_plain(message), dim=True) + "\n")
+        _write(sys.stderr, click.style(plain(message), dim=True) + "\n")
 
     def clear(self) -> None:
         """Wipe a partial from the terminal, before anything else is written there."""
@@ -75,7 +75,7 @@ def _details(final: Final) -> str:
     return "  ".join(filter(None, (f"{final.confidence:.0%}", final.intent, *slots)))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """File names and words stay text: none of their characters controls the terminal."""
     return _UNPRINTABLE.sub("\ufffd", text)
 

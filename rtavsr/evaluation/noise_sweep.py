@@ -1,11 +1,12 @@
 """Word error rate by noise, signal-to-noise ratio and streams."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rtavsr.decoding.grammar import Grammar
+from rtavsr.evaluation.outcomes import FalseAlarms, Outcomes, count_false_alarms, count_outcomes
 from rtavsr.events import Event
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Recognizer, Streams
@@ -40,6 +41,8 @@ class Score:
     streams: str
     wer: float  # percent; a rejected sentence is all errors
     missed: int  # clips that gave no final
+    outcomes: Outcomes = field(default_factory=Outcomes)
+    must_not_fire: FalseAlarms | None = None
 
 
 def recognise(
@@ -68,7 +71,13 @@ def score(
     streams: Streams = "av",
     grammar: Grammar | None = None,
     threshold: float = 0.5,
+    must_not_fire: Sequence[Take] = (),
 ) -> Score:
-    heard = list(map(heard_text, recognise(model, takes, condition, streams, grammar, threshold)))
+    grammar = grammar or Recognizer(model).grammar
+    events = recognise(model, [*takes, *must_not_fire], condition, streams, grammar, threshold)
+    events, others = events[: len(takes)], events[len(takes) :]
+    heard = list(map(heard_text, events))
     wer = word_error_rate([" ".join(take.clip.words) for take in takes], heard)
-    return Score(condition.noise, condition.snr, streams, wer, heard.count(""))
+    outcomes = count_outcomes([take.clip for take in takes], events, grammar)
+    alarms = count_false_alarms(must_not_fire, others) if must_not_fire else None
+    return Score(condition.noise, condition.snr, streams, wer, heard.count(""), outcomes, alarms)
