@@ -106,3 +106,16 @@ def test_what_was_no_range_keeps_its_meaning():
 def test_a_wrong_range_is_named(bounds, message):
     with pytest.raises(RtavsrError, match=f"^g:1: .*{message}"):
         ranged(bounds)
+
+
+@pytest.mark.parametrize(
+    ("said", "written"),
+    [
+        ("lamp one to a hundred and five", "lamp one to 105"),
+        ("lamp one to minus three twenty and a half", "lamp one to -3 20.5"),
+        ("no sentence of two", "no sentence of two"),
+    ],
+)
+def test_only_the_numbers_of_ranges_are_written_as_digits(said, written):
+    grammar = parse_grammar("public <a> = lamp one {=x} to (-5..200) [(15..25,0.5) {t}];", "g")
+    assert " ".join(grammar.with_digits(said.split())) == written

@@ -83,6 +83,10 @@ class ClientStream:
         self.heard = 0.0  # s
         self.partial = ""
 
+    @property
+    def grammar(self) -> Grammar:
+        return (self._recognizer or self._clients.engine).grammar
+
     async def use_grammar(self, make: Callable[[], Grammar]) -> None:
         """From here on. What was said before is finished under the old one."""
         await self.finish()

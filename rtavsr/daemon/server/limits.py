@@ -9,6 +9,7 @@ from rtavsr.errors import RtavsrError
 
 MESSAGE_BYTES = 4 * 2**20  # two minutes of 16 kHz audio
 TEXT_BYTES = 64 * 2**10  # a JSON message, or a WAV header
+JSON_DEPTH = 32  # of brackets within each other; the protocols need 6
 GRAMMAR_WORDS = 2000  # in one phrase list, repeats counted
 CONNECTIONS = 256  # on each port
 AUDIO_CLIENTS = 64  # Vosk and Wyoming together

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rtavsr.daemon.server import limits
 from rtavsr.decoding.grammar import Grammar, parse_grammar
+from rtavsr.decoding.grammar.pronouncing import pronounce
 from rtavsr.decoding.grammar.words import split_words
 from rtavsr.errors import RtavsrError
 
@@ -13,32 +14,36 @@ UNKNOWN = "[unk]"
 
 @dataclass(frozen=True)
 class PhraseList:
-    phrases: tuple[tuple[str, ...], ...]  # those that the model can hear
-    unknown_words: tuple[str, ...]
+    phrases: tuple[tuple[str, ...], ...]
     marks_other_speech: bool  # with UNKNOWN
 
-    def grammar(self) -> Grammar:
-        """As in Vosk, phrases may follow one another."""
-        choices = " | ".join(" ".join(map(_quoted, phrase)) for phrase in self.phrases)
+    @property
+    def words(self) -> set[str]:
+        return {word for phrase in self.phrases for word in phrase}
+
+    def grammar(self, known: Collection[str], spells: bool) -> Grammar:
+        """As in Vosk, phrases are favoured, but their words may mix. Unknown ones are dropped."""
+        heard = {word for word in self.words if word in known or (spells and pronounce(word).ways)}
+        if not heard:
+            unknown = ", ".join(sorted(self.words))
+            raise RtavsrError(f"phrase_list: the model does not know {unknown}")
+        choices = f"({' | '.join(map(_quoted, sorted(heard)))})"
+        whole = [p for p in self.phrases if len(p) > 1 and heard.issuperset(p)]
+        if whole and len(self.phrases) > 1:  # a single string is only a vocabulary
+            choices += f" | ({' | '.join(' '.join(map(_quoted, phrase)) for phrase in whole)})"
         return parse_grammar(f"#JSGF V1.0;\npublic <phrases> = ({choices})+;", "phrase_list")
 
 
-def read_phrase_list(entries: object, vocabulary: Collection[str]) -> PhraseList:
+def read_phrase_list(entries: object) -> PhraseList:
     if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
         raise RtavsrError("phrase_list must be a list of strings")
     texts = [entry.replace(UNKNOWN, " ") for entry in entries]
     if sum(len(text.split()) for text in texts) > limits.GRAMMAR_WORDS:
         raise RtavsrError(f"phrase_list is over the limit of {limits.GRAMMAR_WORDS} words")
-    phrases = [words for text in texts if text.strip() and (words := split_words(text))]
-    if len(phrases) == 1:  # Vosk's own examples give a vocabulary as one string
-        phrases = [(word,) for word in phrases[0]]
-    unknown = {word for phrase in phrases for word in phrase}.difference(vocabulary)
-    # Vosk drops just the word, but "do not open" must not become "do open".
-    usable = dict.fromkeys(phrase for phrase in phrases if unknown.isdisjoint(phrase))
-    if not usable:
-        cause = f"the model does not know {', '.join(sorted(unknown))}" if unknown else "no words"
-        raise RtavsrError(f"phrase_list: {cause}")
-    return PhraseList(tuple(usable), tuple(sorted(unknown)), texts != entries)
+    phrases = tuple(dict.fromkeys(filter(None, map(split_words, texts))))
+    if not phrases:
+        raise RtavsrError("phrase_list: no words")
+    return PhraseList(phrases, texts != entries)
 
 
 def _quoted(word: str) -> str:

@@ -30,6 +30,7 @@ class Settings:
     wyoming: str | None = None  # tcp://host:port
     wyoming_camera: bool = False
     wyoming_language: str = "en"
+    zeroconf: bool = True  # announce Wyoming, unless it is on loopback
     microphone: bool = True  # whether the live session uses one
     camera: bool = True
 
@@ -94,6 +95,12 @@ class Server:
         self._listeners = [
             await self._loop.create_server(lambda: _Gate(http), sock=self._ports.web)
         ]
+        self._announcer: asyncio.Task[None] | None = None
+        address = self._ports.wyoming_address
+        if address and not address.is_loopback and self._ports.settings.zeroconf:
+            from rtavsr.daemon.server.announcing import announce  # slow to import
+
+            self._announcer = asyncio.create_task(announce(address))
         if self._ports.wyoming:
             self._listeners.append(
                 await asyncio.start_server(
@@ -106,7 +113,10 @@ class Server:
         for listener in self._listeners:
             listener.close()
         quotas = (self._clients.quota, self._wyoming.quota, *self._web.quotas)
-        if handlers := {task for quota in quotas for task in quota.tasks}:
+        handlers = {task for quota in quotas for task in quota.tasks}
+        if self._announcer:
+            handlers.add(self._announcer)
+        if handlers:
             for handler in handlers:
                 handler.cancel()
             await asyncio.wait(handlers, timeout=2 * limits.CLOSING_SECONDS)

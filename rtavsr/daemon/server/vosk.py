@@ -7,6 +7,7 @@ from typing import Any
 from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.channel import Channel
 from rtavsr.daemon.server.clients import ClientStream, Engine
+from rtavsr.daemon.server.nesting import check_nesting
 from rtavsr.daemon.server.pcm import PcmDecoder, PcmFormat
 from rtavsr.daemon.server.phrase_list import UNKNOWN, PhraseList, read_phrase_list
 from rtavsr.errors import RtavsrError
@@ -60,15 +61,20 @@ class VoskConversation:
         if "max_alternatives" in config:
             self._with_alternatives = _number(config, "max_alternatives") > 0
         if "phrase_list" in config:
-            entries, engine = config["phrase_list"], self._engine
-            phrases = read_phrase_list(entries, engine.model.words) if entries else None
-            if phrases == self._phrases:
-                return
-            await self._stream.use_grammar(phrases.grammar if phrases else lambda: engine.grammar)
-            self._phrases = phrases
-            if phrases and phrases.unknown_words:
-                unknown = ", ".join(phrases.unknown_words[:10])
-                self._stream.remark("unknown_words", f"left out of its phrase list: {unknown}")
+            entries = config["phrase_list"]
+            await self._use_phrases(read_phrase_list(entries) if entries else None)
+
+    async def _use_phrases(self, phrases: PhraseList | None) -> None:
+        if phrases == self._phrases:
+            return
+        model, usual = self._engine.model, self._engine.grammar
+        await self._stream.use_grammar(
+            lambda: phrases.grammar(model.words, model.spells) if phrases else usual
+        )
+        self._phrases = phrases
+        if phrases and (unknown := sorted(phrases.words - self._stream.grammar.words)):
+            listed = ", ".join(unknown[:10])
+            self._stream.remark("unknown_words", f"left out of its phrase list: {listed}")
 
     def _reply(self, ended: bool) -> None:
         results = self._stream.take_results()
@@ -93,9 +99,10 @@ class VoskConversation:
 def _parse(message: str) -> dict[str, Any]:
     if len(message) > limits.TEXT_BYTES:
         raise RtavsrError(f"a text message is over the limit of {limits.TEXT_BYTES // 1024} KiB")
+    check_nesting(message)
     try:
         request = json.loads(message)
-    except (ValueError, RecursionError):
+    except ValueError:
         request = None
     if not isinstance(request, dict) or request.keys().isdisjoint({"config", "eof", "reset"}):
         raise RtavsrError("a text message must be JSON with config, eof or reset; audio is binary")

@@ -39,6 +39,7 @@ class WebApp:
         app.router.add_get("/", self._root)
         app.router.add_get("/events", self._events)
         app.router.add_get("/watch", self._watch)
+        app.router.add_get("/{path:.+}", self._other_path)
         app.on_response_prepare.append(_add_headers)
         # A client's mistakes are told to the client. It must not be able to fill the log.
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
@@ -64,6 +65,15 @@ class WebApp:
     async def _root(self, request: web.Request) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() != "websocket":
             return self._page.document()
+        return await self._vosk(request)
+
+    async def _other_path(self, request: web.Request) -> web.StreamResponse:
+        """vosk-server takes any path, and its clients use ones such as /asr/en/."""
+        if request.headers.get("Upgrade", "").lower() != "websocket":
+            raise web.HTTPNotFound()
+        return await self._vosk(request)
+
+    async def _vosk(self, request: web.Request) -> web.StreamResponse:
         with self._clients.admit("vosk", self._wants_camera(request)) as stream:
             async with open_channel(request, limits.MESSAGE_BYTES) as channel:
                 await VoskConversation(channel, stream, self._clients.engine).run()

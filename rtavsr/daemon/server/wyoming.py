@@ -15,6 +15,7 @@ from wyoming.ping import Ping, Pong
 
 from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.clients import Clients, ClientStream
+from rtavsr.daemon.server.nesting import check_nesting
 from rtavsr.daemon.server.pcm import PcmDecoder, PcmFormat
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Final
@@ -73,7 +74,7 @@ class _Conversation:
                 event = await async_read_event(self._reader)
             if event is None or isinstance(event.data or {}, dict):
                 return event
-        except (AttributeError, KeyError, TypeError, RecursionError):
+        except (AttributeError, KeyError, TypeError):
             pass  # the library takes any JSON to have an event's shape
         raise RtavsrError("not a Wyoming event")
 
@@ -106,13 +107,14 @@ class _Conversation:
 
     async def _transcribe(self) -> None:
         """Speech that was rejected gives an empty text, which Home Assistant reports as such."""
-        results = []
+        words: list[str] = []
         if self._stream:
             await self._stream.finish()
-            results = self._stream.take_results()
+            for result in self._stream.take_results():
+                if isinstance(result, Final):  # Home Assistant cannot read "a hundred"
+                    words += self._stream.grammar.with_digits(result.text.split())
         self._forget_utterance()
-        text = " ".join(result.text for result in results if isinstance(result, Final))
-        await self.send(Transcript(text, language=self._service.language))
+        await self.send(Transcript(" ".join(words), language=self._service.language))
 
     def _forget_utterance(self) -> None:
         self._utterance.close()
@@ -124,22 +126,33 @@ class _BoundedReader:
 
     def __init__(self, reader: asyncio.StreamReader) -> None:
         self._reader = reader
-        self.readexactly = reader.readexactly
+        self._data_is_next = False
 
     async def readline(self) -> bytes:
         try:
             line = await self._reader.readline()
         except ValueError:
             raise RtavsrError(f"a header is over {limits.TEXT_BYTES // 1024} KiB") from None
-        header = json.loads(line)  # the library takes a ValueError for the end of the connection
+        check_nesting(line.decode())  # the library takes a ValueError for the connection's end
+        header = json.loads(line)
         for part, most in (("data", limits.TEXT_BYTES), ("payload", limits.MESSAGE_BYTES)):
             if (header.get(f"{part}_length") or 0) > most:
                 raise RtavsrError(f"an event's {part} is over {most // 1024} KiB")
+        self._data_is_next = (header.get("data_length") or 0) > 0
         return line
+
+    async def readexactly(self, size: int) -> bytes:
+        part = await self._reader.readexactly(size)
+        if self._data_is_next:
+            self._data_is_next = False
+            check_nesting(part.decode())
+        return part
 
 
 def _describe(language: str) -> Info:
     credit, release = Attribution(name="rtavsr", url=""), version("rtavsr")
     about = "Spoken commands, from voice and lips"
     model = AsrModel("rtavsr", credit, True, about, release, languages=[language])
-    return Info(asr=[AsrProgram("rtavsr", credit, True, about, release, models=[model])])
+    program = AsrProgram("rtavsr", credit, True, about, release, models=[model])
+    program.prefers_auto_gain_enabled = program.prefers_noise_reduction_enabled = False
+    return Info(asr=[program])

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rtavsr.decoding.grammar.acceptor import STOP, build_acceptor
 from rtavsr.decoding.grammar.dictionary import Phones
 from rtavsr.decoding.grammar.formats.phrases import parse_phrases, write_phrases
-from rtavsr.decoding.grammar.meaning import interpret
+from rtavsr.decoding.grammar.meaning import interpret, with_digits
 from rtavsr.decoding.grammar.network import WordNetwork
 from rtavsr.decoding.grammar.pronouncing import MAX_WAYS, Said, pronounce_any
 from rtavsr.decoding.grammar.rules import Rules
@@ -122,6 +122,10 @@ class Grammar:
     def interpret(self, words: Iterable[str]) -> tuple[str | None, dict[str, str]]:
         """The intent and slots that the tags give a sentence; see docs/grammars.md."""
         return interpret(self._network, tuple(words))
+
+    def with_digits(self, words: Iterable[str]) -> tuple[str, ...]:
+        """The sentence, with each number from a range as one word of digits."""
+        return with_digits(self._network, tuple(words))
 
     @cached_property
     def arcs_from(self) -> list[list[Arc]]:

@@ -28,13 +28,15 @@ def grammar_from_intents(
     *,
     context: Mapping[str, Any] | None = None,
     known: Collection[str] = (),
+    bare: Collection[str] = (),
     name: str = "intents",
 ) -> Grammar:
     """From a dict such as `home_assistant_intents.get_intents("en")` gives.
 
     `slot_lists` adds or replaces lists, such as `name`, `area` and `floor`. A value is left out if
     it has a word that can neither be pronounced nor is `known`. `context` says where the speaker
-    is, as in {"area": "Kitchen"}; without it, sentences that need that are left out.
+    is, as in {"area": "Kitchen"}; without it, sentences that need that are left out. The
+    intents named in `bare` take no `skip_words`.
     """
     statements = []
     unheard = []
@@ -51,7 +53,7 @@ def grammar_from_intents(
                     heard.values.append(hassil.TextSlotValue(text, value, dict(about or {})))
                 else:
                     unheard.append(f"{said!r} has a word that cannot be pronounced")
-        jsgf, left_out = write_jsgf(parsed, context or {})
+        jsgf, left_out = write_jsgf(parsed, context or {}, bare)
     except TemplateMistake as mistake:
         raise RtavsrError(f"{name}: {mistake}") from None
     except RecursionError:

@@ -9,8 +9,7 @@ Match = tuple[int, list[Link]]  # where in the words a path ends, and its links
 
 
 def interpret(network: WordNetwork, words: tuple[str, ...]) -> tuple[str | None, dict[str, str]]:
-    matches = _matches(network, words, 0) if network.has_tags else ()
-    path = next((path for end, path in matches if end == len(words)), None)
+    path = _path(network, words) if network.has_tags else []
     if not path:
         return None, {}
     intent = network.public[path[0].target]
@@ -39,6 +38,24 @@ def interpret(network: WordNetwork, words: tuple[str, ...]) -> tuple[str | None,
             if span == link.closes:
                 break
     return intent, defaults | slots
+
+
+def with_digits(network: WordNetwork, words: tuple[str, ...]) -> tuple[str, ...]:
+    written: list[str] = []
+    start = 0  # of the number under way; ranges hold nothing that could nest
+    path = _path(network, words)
+    for link in path:
+        if link.word:
+            written.append(link.word)
+        if link.opens and callable(link.opens.value):
+            start = len(written)
+        if link.closes and callable(link.closes.value):
+            written[start:] = [link.closes.value(written[start:])]
+    return tuple(written) if path else words
+
+
+def _path(network: WordNetwork, words: tuple[str, ...]) -> list[Link]:
+    return next((path for end, path in _matches(network, words, 0) if end == len(words)), [])
 
 
 def _matches(network: WordNetwork, words: tuple[str, ...], start: int) -> Iterator[Match]:

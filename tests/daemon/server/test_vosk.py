@@ -1,4 +1,5 @@
 import contextlib
+import http.client
 import io
 import json
 import subprocess
@@ -112,21 +113,37 @@ def test_a_phrase_list_replaces_the_grammar_for_its_client_alone(daemon, clip):
     assert heard() == heard(phrase_list=[]) == clip.text
 
 
+def test_the_words_of_a_phrase_list_mix_and_an_unknown_one_costs_only_itself(daemon, clip):
+    phrases = ["now two bin \u6771\u4eac", "f at blue"]
+    replies = transcribe(daemon, [pcm(clip.path)], sample_rate=16000, phrase_list=phrases)
+    assert text_of(replies) == clip.text
+
+
+def test_any_path_will_do_for_a_client_but_not_for_a_browser(daemon):
+    with daemon.connect("/asr/en/") as socket:
+        assert converse(socket, [EOF]) == [{"text": ""}]
+    with pytest.raises(InvalidStatus, match="403"):
+        daemon.connect("/asr/en/", origin="http://localhost:1")
+    with contextlib.closing(http.client.HTTPConnection(*daemon.address)) as browser:
+        browser.request("GET", "/asr/en/")
+        assert browser.getresponse().status == 404
+
+
 def test_a_client_chooses_no_file(daemon, clip, tmp_path):
     grammar = tmp_path / "grammar.txt"
     grammar.write_text("set red\n")
     config = {"sample_rate": 16000, "model": str(grammar), "grammar": str(grammar)}
     assert text_of(transcribe(daemon, [pcm(clip.path)], **config)) == clip.text
-    with daemon.connect() as socket:
-        configure(socket, phrase_list=[str(grammar)])
-        assert "the model does not know" in closing(socket).reason
+    grammar.write_text(clip.text)
+    config = {"sample_rate": 16000, "phrase_list": [str(grammar), "nine"]}
+    assert "blue" not in text_of(transcribe(daemon, [pcm(clip.path)], **config))
 
 
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
         ("hello", "must be JSON"),
-        ("[" * 50_000, "must be JSON"),
+        ("[" * 50_000, "nested over 32 deep"),
         ('{"config": 3}', "config must be an object"),
         ('{"config": {"sample_rate": 0}}', "sample rate must be"),
         ('{"config": {"sample_rate": NaN}}', "sample_rate must be a number"),

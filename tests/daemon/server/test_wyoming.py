@@ -11,6 +11,7 @@ from wyoming.info import Describe, Info
 from wyoming.ping import Ping
 
 from rtavsr.daemon.server import limits
+from rtavsr.decoding.grammar import parse_grammar
 from tests.daemon.server.serving import PATIENCE, pcm, pieces
 
 
@@ -45,6 +46,7 @@ def test_describe_offers_an_installed_model_in_the_chosen_language(start):
     info, pong = exchange(daemon, [Event("from-the-future"), Describe()], [Ping("x")])
     (program,) = Info.from_event(info).asr
     assert program.installed
+    assert not program.prefers_auto_gain_enabled and not program.prefers_noise_reduction_enabled
     assert [(model.installed, model.languages) for model in program.models] == [(True, ["de"])]
     assert (pong.type, pong.data) == ("pong", {"text": "x"})
 
@@ -63,6 +65,18 @@ def test_each_utterance_gets_its_own_transcript(daemon, clip):
     assert texts == [clip.text, "", clip.text, "", ""]
 
 
+def test_numbers_from_a_range_are_sent_as_digits(start, clip):
+    grammar = parse_grammar("public <a> = bin blue at f (0..9) now;", "g")
+    daemon = start(grammar=grammar, wyoming="tcp://127.0.0.1:0")
+    (reply,) = exchange(daemon, utterance(pcm(clip.path)))
+    assert Transcript.from_event(reply).text == "bin blue at f 2 now"
+
+
+def test_brackets_within_text_are_not_nesting(daemon):
+    text = '\\"' + "[" * 100
+    assert exchange(daemon, [Ping(text)])[0].data == {"text": text}
+
+
 def header(**fields):
     return json.dumps(fields).encode() + b"\n"
 
@@ -77,9 +91,10 @@ def header(**fields):
         (header(type="audio-chunk", data={"rate": 16000, "width": "2"}), "sample width"),
         (header(type="audio-chunk", data=[1]), "not a Wyoming event"),
         (header(payload_length="many"), "not a Wyoming event"),
-        (b"[" * 50_000 + b"\n", "not a Wyoming event"),
+        (b"[" * 50_000 + b"\n", "nested over 32 deep"),
+        (header(type="ping", data_length=50_000) + b"[" * 50_000, "nested over 32 deep"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_event_is_refused_at_once_with_its_cause(daemon, request_bytes, cause):
     with (

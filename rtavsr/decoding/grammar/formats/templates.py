@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -27,10 +27,13 @@ Context = Mapping[str, Any]
 Kind = tuple[Context, list[TextSlotValue]]  # the values of a list that have one context
 
 
-def write_jsgf(intents: hassil.Intents, context: Context) -> tuple[str, list[str]]:
+def write_jsgf(
+    intents: hassil.Intents, context: Context, bare: Collection[str]
+) -> tuple[str, list[str]]:
     """The grammar, and the templates that it leaves out, with the reason for each."""
     book = _RuleBook(intents)
-    commands, left_out = [], []
+    commands: dict[str, str] = {}  # by intent
+    left_out = []
     for intent in intents.intents.values():
         sentences = []
         for data in intent.data:
@@ -44,13 +47,15 @@ def write_jsgf(intents: hassil.Intents, context: Context) -> tuple[str, list[str
                 if sentences[-1] == VOID:
                     left_out.append(f"{text!r} {block.why_void(text)}")
         if (choice := one_of(sentences)) != VOID:
-            commands.append(f"{book.define(choice)} {_tag('intent', intent.name)}")
+            commands[intent.name] = f"{book.define(choice)} {_tag('intent', intent.name)}"
     if not commands:
         raise TemplateMistake(f"no sentence can be heard{''.join(f': {x}' for x in left_out[:1])}")
     # hassil skips these anywhere, but people say them before or after the command.
     skipped = one_of(map(quoted, intents.skip_words))
     filler = "" if skipped == VOID else book.define(f"/1/ {skipped} | /7/ <NULL>")
-    top = f"public <command> = {filler} ({' | '.join(commands)}) {filler};"
+    alone = [f"/1/ {commands.pop(name)}" for name in bare if name in commands]
+    usual = f"/{len(commands)}/ {filler} ({' | '.join(commands.values()) or VOID}) {filler}"
+    top = f"public <command> = {' | '.join([usual, *alone])};"
     return "\n".join(["#JSGF V1.0;", top, *book.definitions()]), left_out
 
 
