@@ -28,7 +28,10 @@ def corpus():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_feature_cache(tmp_path_factory):
+def private_cache_and_config(tmp_path_factory):
+    """The developer's own config file may name a real broker."""
+    (config := tmp_path_factory.mktemp("config") / "config.toml").touch()
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RTAVSR_CONFIG", str(config))
         patch.setenv("RTAVSR_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield

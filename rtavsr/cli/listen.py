@@ -4,12 +4,15 @@ from pathlib import Path
 
 import click
 
+from rtavsr.cli.config import configurable
 from rtavsr.cli.live_options import (
     camera_option,
     check_camera_options,
     mic_option,
+    mqtt_options,
     no_camera_option,
     profile_option,
+    publishing,
 )
 from rtavsr.cli.options import grammar_option, json_option, model_option, threshold_option
 from rtavsr.cli.printing import EventPrinter
@@ -18,7 +21,8 @@ from rtavsr.events import Event, Status
 SOURCE = "live"
 
 
-@click.command()
+@click.command("listen")
+@configurable
 @model_option
 @grammar_option
 @mic_option
@@ -26,6 +30,7 @@ SOURCE = "live"
 @no_camera_option
 @profile_option
 @threshold_option
+@mqtt_options
 @json_option
 def command(
     model: Path | None,
@@ -35,6 +40,8 @@ def command(
     no_camera: bool,
     profile: str,
     threshold: float,
+    mqtt: str | None,
+    mqtt_password: str | None,
     as_json: bool,
 ) -> None:
     """Recognise commands from the microphone and the camera, until Ctrl-C."""
@@ -43,10 +50,12 @@ def command(
     from rtavsr.daemon.budget import load_budget
     from rtavsr.daemon.hangup import reloaded_on_hangup
     from rtavsr.daemon.live import LiveSession, stopped_by_signals
+    from rtavsr.daemon.mqtt.broker import read_broker
     from rtavsr.model.file import load_model
     from rtavsr.recognizer import Recognizer, Streams, warm_up
 
     check_camera_options(camera, no_camera)
+    broker = read_broker(mqtt, mqtt_password) if mqtt else None
     budget = load_budget(profile)
     loaded = load_model(model)
     use_camera = not no_camera and budget.effort.video_rate > 0 and loaded.video is not None
@@ -65,11 +74,16 @@ def command(
         printer.remark("The camera stays off: this model or profile has no video.")
 
     def show(event: Event) -> None:
+        publish(event)
         printer.show(event, SOURCE)
         if examples and isinstance(event, Status) and event.code == "microphone_ready":
             printer.remark(f"Listening. Say, for example, {' or '.join(examples)}. Ctrl-C stops.")
             examples.clear()
 
-    with stopped_by_signals(session), reloaded_on_hangup(session, lambda: grammar):
+    with (
+        stopped_by_signals(session),
+        reloaded_on_hangup(session, lambda: grammar),
+        publishing(broker, session, printer.remark) as publish,
+    ):
         session.run(show)
     printer.clear()

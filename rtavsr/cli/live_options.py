@@ -1,6 +1,17 @@
 """Options of the commands that use a microphone and a camera."""
 
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
 import click
+
+from rtavsr.cli.config import secret_option
+from rtavsr.events import Event
+
+if TYPE_CHECKING:
+    from rtavsr.daemon.live import LiveSession
+    from rtavsr.daemon.mqtt.broker import Broker
 
 mic_option = click.option(
     "--mic",
@@ -25,3 +36,31 @@ profile_option = click.option(
 def check_camera_options(camera: str | None, no_camera: bool) -> None:
     if camera is not None and no_camera:
         raise click.UsageError("--camera and --no-camera exclude each other")
+
+
+def mqtt_options(command: Callable[..., None]) -> Callable[..., None]:
+    url_option = click.option(
+        "--mqtt",
+        metavar="URL",
+        help="Publish commands at mqtt://[USER@]HOST[:PORT][/PREFIX], or mqtts://."
+        " A password goes in RTAVSR_MQTT_PASSWORD or the config file.",
+    )
+    return url_option(secret_option("--mqtt-password", "RTAVSR_MQTT_PASSWORD")(command))
+
+
+@contextlib.contextmanager
+def publishing(
+    broker: "Broker | None", session: "LiveSession", remark: Callable[[str], None]
+) -> Iterator[Callable[[Event], None]]:
+    """Gives what takes the session's events."""
+    if broker is None:
+        yield lambda _event: None
+        return
+    from rtavsr.daemon.mqtt.output import MqttOutput
+
+    output = MqttOutput(broker, session.report, session.control)
+    output.start()
+    try:
+        yield output.publish
+    finally:
+        output.close(lambda _code, message: remark(message))

@@ -1,5 +1,6 @@
 """`rtavsr serve`: the daemon with its page and its network protocols."""
 
+import contextlib
 import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,14 +8,17 @@ from typing import TYPE_CHECKING
 import click
 
 from rtavsr.cli import live_options, options
+from rtavsr.cli.config import configurable, secret_option
 from rtavsr.cli.printing import EventPrinter
 from rtavsr.events import Event, Status
 
 if TYPE_CHECKING:
     from rtavsr.daemon.server.server import Ports
+    from rtavsr.decoding.grammar import Grammar
 
 
 @click.command("serve")
+@configurable
 @click.option(
     "--host",
     default="127.0.0.1",
@@ -55,6 +59,18 @@ if TYPE_CHECKING:
     show_default=True,
     help="The language that the model is offered as.",
 )
+@click.option("--no-zeroconf", is_flag=True, help="Do not announce Wyoming on the network.")
+@click.option(
+    "--home-assistant",
+    metavar="URL",
+    help="Take the grammar from this Home Assistant's entities and areas."
+    " Its token goes in RTAVSR_HOME_ASSISTANT_TOKEN or the config file.",
+)
+@secret_option("--home-assistant-token", "RTAVSR_HOME_ASSISTANT_TOKEN")
+@click.option(
+    "--obey", is_flag=True, help="Have that Home Assistant carry out what the microphone hears."
+)
+@live_options.mqtt_options
 @options.model_option
 @options.grammar_option
 @options.threshold_option
@@ -71,6 +87,12 @@ def command(
     wyoming: str | None,
     wyoming_camera: bool,
     wyoming_language: str,
+    no_zeroconf: bool,
+    home_assistant: str | None,
+    home_assistant_token: str | None,
+    obey: bool,
+    mqtt: str | None,
+    mqtt_password: str | None,
     model: Path | None,
     grammar: str | None,
     threshold: float,
@@ -84,6 +106,7 @@ def command(
     from rtavsr.daemon.budget import load_budget
     from rtavsr.daemon.hangup import reloaded_on_hangup
     from rtavsr.daemon.live import LiveSession, stopped_by_signals
+    from rtavsr.daemon.mqtt.broker import read_broker
     from rtavsr.daemon.server.clients import Engine
     from rtavsr.daemon.server.server import Ports, Server, Settings
     from rtavsr.model.file import load_model
@@ -92,6 +115,11 @@ def command(
     live_options.check_camera_options(camera, no_camera)
     if mic is not None and no_mic:
         raise click.UsageError("--mic and --no-mic exclude each other")
+    if home_assistant and grammar is not None:
+        raise click.UsageError("--grammar and --home-assistant exclude each other")
+    if obey and not (home_assistant and not no_mic):
+        raise click.UsageError("--obey needs --home-assistant and a microphone")
+    broker = read_broker(mqtt, mqtt_password) if mqtt else None
     budget = load_budget(profile)
     use_camera = not no_camera and budget.effort.video_rate > 0
     if wyoming_camera and not (wyoming and use_camera):
@@ -106,6 +134,7 @@ def command(
             wyoming=wyoming,
             wyoming_camera=wyoming_camera,
             wyoming_language=wyoming_language,
+            zeroconf=not no_zeroconf,
             microphone=not no_mic,
             camera=use_camera,
         )
@@ -114,7 +143,17 @@ def command(
     streams: Streams = "audio"
     if use_camera and loaded.video is not None:
         streams = "video" if no_mic else "av"
-    live = Recognizer(loaded, grammar, streams=streams, threshold=threshold)
+    home = None
+    if home_assistant:
+        from rtavsr.daemon.home_assistant.api import read_account
+        from rtavsr.daemon.home_assistant.follower import HomeFollower
+
+        home = HomeFollower(read_account(home_assistant, home_assistant_token), loaded)
+
+    def current_grammar() -> "Grammar | str | None":
+        return home.grammar if home else grammar
+
+    live = Recognizer(loaded, current_grammar(), streams=streams, threshold=threshold)
     warm_up(loaded, streams)
     session = LiveSession(
         live,
@@ -130,12 +169,17 @@ def command(
 
     with (
         stopped_by_signals(session),
-        reloaded_on_hangup(session, lambda: grammar),
+        reloaded_on_hangup(session, current_grammar),
+        live_options.publishing(broker, session, printer.remark) as publish,
+        home.following(session) if home else contextlib.nullcontext(),
         Server(ports, engine, live, session) as server,
     ):
 
         def on_event(event: Event) -> None:
             server.feed.on_event(event)
+            publish(event)
+            if home and obey:
+                home.pass_on(event)
             if isinstance(event, Status):  # no words: a service's output ends up in a journal
                 announce_once()  # only now, as a device that does not open ends the program
                 printer.remark(event.message)

@@ -10,6 +10,7 @@ import pytest
 
 from rtavsr.capture.inbox import SUSPENSION
 from tests.conftest import need
+from tests.mosquitto import Mosquitto
 from tests.virtual_devices import (
     PATIENCE,
     RATE,
@@ -76,6 +77,19 @@ def test_it_outlasts_unplugging_and_a_suspend_and_flushes_on_sigterm(corpus, mic
         microphone.play(samples[: round(2.5 * RATE)])  # the last word ends at 2.2 s
         listener.stop(signal.SIGTERM)
     assert [final["text"] for final in finals(listener)] == [CLIPS["bbaf2n"]]
+    assert listener.process.returncode == 0
+
+
+def test_a_config_file_sends_commands_to_a_broker_which_can_pause(corpus, microphone, tmp_path):
+    with Mosquitto(tmp_path) as broker, broker.subscriber("hall/final") as client:
+        (config := tmp_path / "a.toml").write_text(f'no-camera = true\nmqtt = "{broker.url}/hall"')
+        with Listener(microphone, "--config", config) as listener:
+            listener.until("microphone_ready", "mqtt_ready")
+            microphone.play(clip(corpus, "bbaf2n").samples)
+            assert json.loads(client.next().payload)["text"] == CLIPS["bbaf2n"]
+            client.publish("hall/control", "pause")
+            listener.until("listening_paused")
+            listener.stop(signal.SIGTERM)
     assert listener.process.returncode == 0
 
 

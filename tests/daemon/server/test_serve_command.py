@@ -74,6 +74,8 @@ def test_real_devices_reach_a_subscriber(clip):
         (["--port=0", "--wyoming=tcp://127.0.0.1:{port}"], "choose another with --wyoming"),
         (["--port=0", "--wyoming=10300"], "such as tcp://127.0.0.1:10300"),
         (["--port=0", "--wyoming-camera"], "needs --wyoming and a camera"),
+        (["--port=0", "--mqtt=localhost"], "--mqtt takes mqtt://"),
+        (["--port=0", "--obey"], "--obey needs --home-assistant"),
         (["--port=0", "--camera=missing.mp4"], "missing.mp4"),
     ],
 )

@@ -1,0 +1,1 @@
+"""A grammar that follows a Home Assistant's entities, and commands carried out by it."""

@@ -1,0 +1,151 @@
+"""Keeping a session's grammar in step with a home, on a thread of its own."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Iterator
+
+from rtavsr.capture.clock import steady_seconds
+from rtavsr.daemon.home_assistant.api import (
+    Account,
+    HomeAssistantApi,
+    HomeAssistantFault,
+    connected,
+)
+from rtavsr.daemon.home_assistant.home import Home, read_home
+from rtavsr.daemon.live import LiveSession
+from rtavsr.errors import RtavsrError
+from rtavsr.events import Event, Final
+from rtavsr.model.model import Model
+
+SETTLING_SECONDS = 1.0  # after a change, as they come in bursts
+POLL_SECONDS = 60.0  # for changes without an event, as to an entity outside the registry
+RETRY_SECONDS = 5.0
+DELIVERY_SECONDS = 3.0
+
+_CHANGES = (
+    *(f"{kind}_registry_updated" for kind in ("entity", "device", "area", "floor")),
+    "automation_reloaded",
+    "homeassistant_started",
+)
+
+
+class HomeFollower:
+    """Reads the home at once, and raises RtavsrError if it cannot."""
+
+    def __init__(self, account: Account, model: Model) -> None:
+        if not model.spells:
+            raise RtavsrError(
+                "--home-assistant needs a model that hears any word; leave out --model"
+            )
+        self._account, self._model = account, model
+        self._api: HomeAssistantApi | None = None
+        try:
+            self._home = asyncio.run(self._read_once())
+        except HomeAssistantFault as fault:
+            raise RtavsrError(self._about(fault)) from None
+        self.grammar = self._home.grammar(model)
+
+    @contextlib.contextmanager
+    def following(self, session: LiveSession) -> Iterator[None]:
+        self._session = session
+        with asyncio.Runner() as runner:
+            self._loop = runner.get_loop()
+            task = self._loop.create_task(self._follow())
+            ending = asyncio.wait([task])
+            thread = threading.Thread(target=self._loop.run_until_complete, args=[ending])
+            thread.start()
+            try:
+                yield
+            finally:
+                self._loop.call_soon_threadsafe(task.cancel)
+                thread.join()
+
+    def pass_on(self, event: Event) -> None:
+        """Have Home Assistant carry out a final. Never waits."""
+        if isinstance(event, Final):
+            text = " ".join(self.grammar.with_digits(event.text.split()))
+            deadline = steady_seconds() + DELIVERY_SECONDS
+            asyncio.run_coroutine_threadsafe(
+                self._converse(text, event.start, deadline), self._loop
+            )
+
+    async def _read_once(self) -> Home:
+        async with connected(self._account, lambda: None) as api:
+            return await read_home(api)
+
+    async def _follow(self) -> None:
+        reported, changed = "", asyncio.Event()
+        while True:
+            try:
+                async with connected(self._account, changed.set) as self._api:
+                    for kind in _CHANGES:
+                        await self._api.call("subscribe_events", event_type=kind)
+                    await self._adopt(await read_home(self._api))
+                    self._report_ready()
+                    reported = ""
+                    await self._watch(self._api, changed)
+            except HomeAssistantFault as fault:
+                self._api = None
+                if (message := f"{self._about(fault)}; trying again") != reported:
+                    self._session.report("home_lost", reported := message)
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _watch(self, api: HomeAssistantApi, changed: asyncio.Event) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), POLL_SECONDS)
+            await asyncio.sleep(SETTLING_SECONDS)
+            changed.clear()
+            if await self._adopt(await read_home(api)):
+                self._report_ready()
+
+    async def _adopt(self, home: Home) -> bool:
+        """Whether the grammar changed."""
+        return home != self._home and await asyncio.to_thread(self._compile, home)
+
+    def _compile(self, home: Home) -> bool:
+        self._home = home
+        try:
+            grammar = home.grammar(self._model)
+            self._session.set_grammar(grammar)
+        except RtavsrError as error:
+            self._session.report("grammar_refused", f"{error}; the old grammar stays")
+            return False
+        self.grammar = grammar
+        return True
+
+    def _report_ready(self) -> None:
+        lists = self._home.lists
+        counts = f"{len(lists['name'])} names of entities and {len(lists['area'])} of areas"
+        unheard = [
+            f"; left out: {reason}" for reason in self.grammar.left_out if "pronounced" in reason
+        ]
+        self._session.report("home_ready", self._about(counts + "".join(unheard[:5])))
+
+    async def _converse(self, text: str, start: float, deadline: float) -> None:
+        command = f"the command at {start:.1f} s"  # not its words: statuses end up in journals
+        api = self._api
+        if not api or not await _answers_by(api, deadline):
+            self._session.report("home_dropped", self._about(f"no answer; {command} was dropped"))
+            return
+        try:
+            result = await api.call("conversation/process", text=text, language="en")
+            response = result["response"]
+            cause = response["data"]["code"] if response["response_type"] == "error" else None
+        except (HomeAssistantFault, OSError, LookupError, TypeError):
+            cause = "no result"
+        if cause:
+            self._session.report("home_failed", self._about(f"{command} failed: {cause}"))
+
+    def _about(self, news: object) -> str:
+        return f"Home Assistant at {self._account.origin}: {news}"
+
+
+async def _answers_by(api: HomeAssistantApi, deadline: float) -> bool:
+    """Asked before each command, which one that has stalled would obey whenever it wakes."""
+    try:
+        await asyncio.wait_for(api.call("ping"), deadline - steady_seconds())
+    except (HomeAssistantFault, OSError):
+        return False
+    return steady_seconds() < deadline

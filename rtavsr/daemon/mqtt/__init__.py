@@ -1,0 +1,1 @@
+"""Events to an MQTT broker, and controls from it."""
