@@ -21,7 +21,7 @@ MAX_WAITING_BYTES = 100_000_000
 MAX_WAITING_PACKETS = 10_000
 
 # FFmpeg would otherwise look at 5 s before it gives anything.
-_PROMPT = {"analyzeduration": "500000", "max_probe_packets": "1", "ignore_length": "1"}
+_PROMPT = {"analyzeduration": "500000", "max_probe_packets": "1"}
 
 
 class RawPcm(NamedTuple):
