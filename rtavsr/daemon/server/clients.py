@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -45,6 +46,8 @@ class Clients:
         self._paired = limits.Quota(limits.PAIRED_CLIENTS, "clients paired with the camera")
         self.worker = ThreadPoolExecutor(1, "clients")
         self._compiling = asyncio.Lock()
+        # Wyoming has a stream for each utterance, and a large grammar's search is slow to build.
+        self.spare: deque[Recognizer] = deque(maxlen=1)
 
     @property
     def engine(self) -> Engine:
@@ -59,7 +62,9 @@ class Clients:
             if pairing:
                 stack.enter_context(self._paired.held())
                 stack.enter_context(joined(self.feed.frame_queues, pairing.frames))
-            yield ClientStream(self, source, pairing)
+            stream = ClientStream(self, source, pairing)
+            stack.callback(stream.leave)
+            yield stream
 
     async def compile(self, work: Callable[[], None]) -> None:
         """Compiling is Python and holds the GIL, so clients' grammars get a share of the time."""
@@ -123,9 +128,19 @@ class ClientStream:
     def remark(self, code: str, message: str) -> None:
         self._clients.feed.show(Status(self.heard, code, message), self._source)
 
+    def leave(self) -> None:
+        """By way of the worker, which may still be in the middle of a cancelled turn."""
+        if self._recognizer and self.grammar is self._clients.engine.grammar:
+            self._clients.worker.submit(self._clients.spare.append, self._recognizer)
+
     def _build(self, grammar: Grammar) -> Recognizer:
         engine = self._clients.engine
         streams: Streams = "av" if self._pairing else "audio"
+        with contextlib.suppress(IndexError):
+            spare = self._clients.spare.pop()
+            if spare.grammar is grammar and spare.streams == streams:
+                spare.reset()
+                return spare
         return Recognizer(
             engine.model, grammar, streams=streams, threshold=engine.threshold, effort=engine.effort
         )

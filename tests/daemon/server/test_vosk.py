@@ -92,6 +92,19 @@ def test_reset_flushes_and_times_go_on(daemon, clip):
     assert second - first == pytest.approx(len(audio) / 32000, abs=0.1)
 
 
+def test_the_next_client_reuses_the_search_but_inherits_no_sound(daemon, clip, monkeypatch):
+    messages = pieces(pcm(clip.path), 6400)
+    first = transcribe(daemon, messages, sample_rate=16000)
+    spare = daemon._server._clients.spare
+    wait_until(lambda: spare)
+    monkeypatch.delattr(Recognizer, "__init__")
+    with daemon.connect() as socket:  # which leaves in the middle of the command
+        configure(socket, sample_rate=16000)
+        converse(socket, messages[:8])
+    wait_until(lambda: spare)
+    assert transcribe(daemon, messages, sample_rate=16000) == first
+
+
 def test_words_off_and_alternatives(daemon, clip):
     audio, rate = [pcm(clip.path)], {"sample_rate": 16000}
     assert {"text": clip.text} in transcribe(daemon, audio, words=0, **rate)
