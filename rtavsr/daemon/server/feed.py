@@ -16,6 +16,10 @@ from rtavsr.recognizer import Recognizer, Snapshot
 
 LIVE = "live"  # the source that the daemon's own events name
 
+# By the last word of a status code. A fault stands until the next status on its subject.
+_FAULTS = ("lost", "silent", "absent", "stalled", "refused", "missed")
+_INCIDENTS = ("dropped", "failed", "ignored", "clipped")  # which change no state
+
 Tap = deque[Signal | None]  # None: the utterance ends here
 Member = TypeVar("Member")
 
@@ -29,10 +33,19 @@ def joined(members: list[Member], member: Member) -> Iterator[None]:
         members[:] = [other for other in members if other is not member]
 
 
+def subject_of(status: Status) -> str | None:
+    """The thing whose state it gives, such as "camera"."""
+    return None if status.code.endswith(_INCIDENTS) else status.code.partition("_")[0]
+
+
 def page_message(event: Event, source: str, now: float) -> str:
     fields = event_to_dict(event, source)
     if isinstance(event, Final | Rejected):
         fields["latency"] = round(now - event.end, 3)
+    elif isinstance(event, Status):
+        fields["subject"] = subject = subject_of(event)
+        fields["fault"] = event.code.endswith(_FAULTS) and subject != "face"  # faces come and go
+        fields["age"] = round(now - event.at, 3)
     return json.dumps(fields)
 
 
@@ -89,8 +102,7 @@ class Feed:
         text = event_to_json(event, LIVE)
         for subscriber in self.subscribers:
             subscriber.send(text)
-        if isinstance(event, Status):
-            subject = event.code.partition("_")[0]
+        if isinstance(event, Status) and (subject := subject_of(event)):
             self.statuses.pop(subject, None)
             self.statuses[subject] = event
         for page in self.pages:

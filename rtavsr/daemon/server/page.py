@@ -14,12 +14,11 @@ from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.channel import Channel
 from rtavsr.daemon.server.clients import Clients
 from rtavsr.daemon.server.controls import open_controls, read_request
-from rtavsr.daemon.server.feed import LIVE, joined
+from rtavsr.daemon.server.feed import LIVE, joined, page_message
 from rtavsr.daemon.server.grammar_summary import describe_grammar
 from rtavsr.daemon.server.listening import Address
 from rtavsr.daemon.server.trial import Trial
 from rtavsr.decoding.grammar import Grammar
-from rtavsr.events import event_to_dict
 from rtavsr.recognizer import Snapshot
 
 VIEW_PERIOD = 0.05  # s between views, at least
@@ -67,8 +66,7 @@ class Page:
         feed = self._feed
         channel.send(self._hello)
         for status in feed.statuses.values():
-            age = round(feed.now() - status.at, 3)
-            channel.send(json.dumps(event_to_dict(status, LIVE) | {"age": age}))
+            channel.send(page_message(status, LIVE, feed.now()))
         asked = asyncio.Event()
         trial = Trial(self._clients, channel, self._trials)
         # Apart from this loop, so that a release never waits for a picture or a grammar.

@@ -192,6 +192,19 @@ def test_typed_commands_are_tried_at_once(browser, start, clip):
     assert daemon.feed.taps == []
 
 
+def test_a_fault_stands_through_its_incidents_and_a_reload_until_it_has_passed(browser, daemon):
+    visit(browser, daemon)
+    for code in ("mqtt_lost", "face_lost", "mqtt_dropped"):
+        daemon.feed.on_event(Status(0, code, code))
+    until_text(browser, "#log", "mqtt_dropped")
+    assert text(browser, "#warnings") == "mqtt_lost"
+    visit(browser, daemon)
+    assert text(browser, "#warnings") == "mqtt_lost"
+    daemon.feed.on_event(Status(0, "mqtt_ready", "mqtt_ready"))
+    until_text(browser, "#log", "mqtt_ready")
+    assert text(browser, "#warnings") == ""
+
+
 def test_users_text_stays_text(browser, start):
     markup = "<img src=x onerror=alert(1)>"
     grammar = dataclasses.replace(grammar_from_phrases(["set red", "bin"]), name=markup)

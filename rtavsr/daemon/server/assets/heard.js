@@ -10,10 +10,8 @@ const REASONS = {
   too_long: "Too long for a command",
   interrupted: "Cut off by a pause or a new grammar",
 };
-// These stand until the next status on their subject, which is the code's first word.
-const FAULT = /^(?!face_).*_(lost|silent|absent|stalled|refused|missed)$/;
 
-const warnings = new Map();
+const warnings = new Map(); // by subject
 
 function origin({ source, type }) {
   if (source === "trial") return "your commands";
@@ -69,13 +67,13 @@ function showWake(event) {
 
 function showStatus(event) {
   if (event.source !== "live") return log(event, [], [event.message]);
-  const [subject] = event.code.split("_");
+  const { subject } = event;
   if (subject === "listening") {
     state.listening = event.code; // no row, which would push the result of a release down
     return showListening();
   }
   warnings.get(subject)?.remove();
-  if (!FAULT.test(event.code)) return log(event, [], [event.message]);
+  if (!event.fault) return log(event, [], [event.message]);
   warnings.set(subject, element("p", "", event.message));
   $("warnings").append(warnings.get(subject));
 }
