@@ -18,7 +18,8 @@ from rtavsr.events import Event, Final, event_to_json
 
 PUBLISHED = ("final", "wake", "status")  # the others hold guesses at what was not a command
 DELIVERY_SECONDS = 3.0
-RETRY_SECONDS = 1.0  # well under that, so that a command outlasts a broker's restart
+SENDING_SECONDS = 0.5  # of those must be left, or a sound connection would be cut in mid-message
+RETRY_SECONDS = 1.0  # short, so that a command outlasts a broker's restart
 
 Report = Callable[[str, str], None]  # takes a status's code and message
 
@@ -68,7 +69,7 @@ class MqttOutput:
                 self._step()
             except BrokerLost as loss:
                 self._lose(loss)
-        self._drop_older_than(float("inf"))
+        self._drop_due_by(float("inf"))
         if self._connection:
             self._connection.say_goodbye()
         self._disconnect()
@@ -76,7 +77,7 @@ class MqttOutput:
     def _step(self) -> None:
         with contextlib.suppress(BlockingIOError):
             self._bell.recv(4096)
-        self._drop_older_than(steady_seconds())
+        self._drop_due_by(steady_seconds() + SENDING_SECONDS)
         if self._connection is None:
             self._rest()
             if not self._closing:
@@ -116,7 +117,7 @@ class MqttOutput:
             self._fault = str(loss)
             self._report("mqtt_lost", f"MQTT broker {self._broker}: {loss}; trying again")
 
-    def _drop_older_than(self, deadline: float) -> None:
+    def _drop_due_by(self, deadline: float) -> None:
         while self._waiting and self._waiting[0][0] <= deadline:
             self._note_drop(self._waiting.popleft()[1])
 
