@@ -20,12 +20,12 @@ from rtavsr.textfile import read_text
 CONFIGURABLE = ("listen", "serve")  # commands; each may have a section
 MAX_BYTES = 100_000
 
-# Options that cannot go together, besides each `x` and `no_x`.
+# Keys that cannot go together, besides each `x` and `no-x`.
 _RIVALS = (
-    ("grammar", "home_assistant"),
+    ("grammar", "home-assistant"),
     ("grammar", "obey"),
-    ("obey", "no_mic"),
-    ("wyoming_camera", "no_camera"),
+    ("obey", "no-mic"),
+    ("wyoming-camera", "no-camera"),
 )
 
 
@@ -83,8 +83,8 @@ def _load(context: click.Context, _option: click.Parameter, given: str | None) -
         known |= options
     common = _by_key(table, known, f"{path}:")
     own = sections[str(context.command.name)]
-    for key in own:  # the section overrules what is common to both
-        common.pop(key.removeprefix("no-") if key.startswith("no-") else f"no-{key}", None)
+    for key in (key for key, value in own.items() if value is not False):
+        common = {other: value for other, value in common.items() if not _clash(key, other)}
     context.default_map = {
         str(ours[key].name): _converted(ours[key], value, path, key)
         for key, value in (common | own).items()
@@ -148,10 +148,13 @@ def _located(text: str, option: click.Option, folder: Path) -> str:
 
 def _overrule_rivals(context: click.Context, arguments: dict[str, Any]) -> None:
     """So that --no-camera wins over the file's camera, instead of clashing with it."""
-    pairs = [*_RIVALS, *((name, f"no_{name}") for name in arguments)]
-    for winner, loser in (*pairs, *(pair[::-1] for pair in pairs)):
-        if (
-            context.get_parameter_source(winner) is ParameterSource.COMMANDLINE
-            and context.get_parameter_source(loser) is ParameterSource.DEFAULT_MAP
-        ):
-            arguments[loser] = False if isinstance(arguments[loser], bool) else None
+    names = {key: str(option.name) for key, option in _options(context.command).items()}
+    source = context.get_parameter_source
+    flags = [key for key, name in names.items() if source(name) is ParameterSource.COMMANDLINE]
+    for key, name in names.items():
+        if source(name) is ParameterSource.DEFAULT_MAP and any(_clash(key, f) for f in flags):
+            arguments[name] = False if isinstance(arguments[name], bool) else None
+
+
+def _clash(one: str, other: str) -> bool:
+    return any(a == f"no-{b}" or (a, b) in _RIVALS for a, b in ((one, other), (other, one)))

@@ -64,6 +64,8 @@ def test_flags_win_then_the_environment_then_the_section(options, monkeypatch):
             {"home_assistant": None, "obey": False},
         ),
         ("camera = 0\n[serve]\nno-camera = true", "--port=1", {"camera": None}),
+        ('grammar = "home"\n[serve]\nhome-assistant = "x"', "--port=1", {"grammar": None}),
+        ("camera = 0\n[serve]\nno-camera = false", "--port=1", {"camera": "0"}),
     ],
 )
 def test_a_flag_overrules_what_it_would_clash_with(options, text, flag, expected):

@@ -86,6 +86,11 @@ def test_hassil_understands_every_number_as_it_is_sent(grammar):
         assert result.entities[slot].value == value
 
 
+def test_an_empty_home_still_has_timers(home):
+    home.states, home.areas, home.triggers = [], [], []
+    assert follow(home).grammar.accepts(["set", "a", "timer", "for", "five", "minutes"])
+
+
 def test_changes_are_followed_also_across_a_lost_connection(home):
     session = Session()
     with follow(home).following(session):
