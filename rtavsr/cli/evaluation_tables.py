@@ -57,7 +57,7 @@ def _lists(clean: Score) -> Iterator[str]:
     mistakes = sorted(clean.outcomes.mistakes, key=lambda each: each.reason is not None)
     yield from _list("Commands not heard right, without noise", list(map(_described, mistakes)))
     if alarms := clean.must_not_fire:
-        title = f"False alarms in {alarms.recordings} recordings, {alarms.seconds:.0f} s in all"
+        title = f"False alarms in the {alarms.seconds:.0f} s that must not fire, without noise"
         yield from _list(
             title, [f'{each.path}: "{each.heard}"' for each in alarms.fired] or ["none"]
         )

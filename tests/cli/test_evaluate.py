@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -16,8 +17,10 @@ def evaluate(corpus, tmp_path_factory):
         "path,text\na.wav,bin blue at f two now\na.wav,bin red at f two now\n"
     )
     (folder / "g.jsgf").write_text("public <a> = bin (red | blue) {colour} at f (0..9) {n} now;")
+    (folder / "talk").mkdir()
+    shutil.copy(corpus / "offtopic/300.opus", folder / "talk")
     arguments = [folder / "takes.csv", "--grammar", folder / "g.jsgf", "--snr", 40]
-    arguments += ["--must-not-fire", sound, "--must-not-fire", corpus / "offtopic/300.opus"]
+    arguments += ["--must-not-fire", sound, "--must-not-fire", folder / "talk"]
 
     def evaluate(*flags):
         return CliRunner().invoke(command, [*map(str, arguments), *flags], catch_exceptions=False)
@@ -38,4 +41,4 @@ def test_json_has_the_counts_and_every_mistake(evaluate):
 def test_people_get_tables_and_lists(evaluate):
     printed = evaluate().stdout
     assert "3/1/0" in printed and '1 x "red" as "blue"' in printed
-    assert 'a.wav: "bin blue at f two now"' in printed.partition("False alarms in 2 rec")[2]
+    assert 'a.wav: "bin blue at f two now"' in printed.partition("False alarms in the")[2]

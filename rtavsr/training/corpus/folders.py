@@ -19,7 +19,18 @@ from rtavsr.training.corpus.clip import (
 from rtavsr.training.progress import note
 
 # Video first: GRID also ships each sentence's sound by itself.
-_SUFFIXES = (".mpg", ".mpeg", ".mp4", ".mov", ".mkv", ".webm", ".avi", ".wav", ".flac")
+_SUFFIXES: tuple[str, ...] = (
+    ".mpg",
+    ".mpeg",
+    ".mp4",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".wav",
+    ".flac",
+)
+_SUFFIXES += (".aif", ".aiff", ".m4a", ".aac", ".mp3", ".ogg", ".opus", ".wma")
 _SPEAKER_FOLDER = re.compile(r"s\d+(?![a-z\d])")  # s1, s1_processed, s1.mpg_vcd
 _PAUSES = {"sil", "sp"}
 
