@@ -1,43 +1,60 @@
-"""What is not a command, and how far the confidences can be believed."""
+"""What is not a command, and commands in hard conditions. By voice alone, unless a row says so."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import click
 import numpy as np
-from matplotlib.figure import Figure
+import scipy.signal
 
 from benchmarks.measuring import RATE, print_heading, print_row, room_noise
+from exporters.english_corpora import MEASURED_READERS, librispeech
 from rtavsr.capture.media import read_audio
-from rtavsr.decoding.grammar import load_grammar
+from rtavsr.decoding.grammar import Grammar, grammar_from_phrases
 from rtavsr.evaluation.noise_sweep import Condition, recognise
-from rtavsr.events import Event, Final, Status
+from rtavsr.events import Event, Final, Rejected, Status, Wake
 from rtavsr.model.file import load_model
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Recognizer
 from rtavsr.training import progress
-from rtavsr.training.calibration.fitting import words_right
 from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.training.corpus.takes import Take, read_takes, with_lips
 
 PAUSE = RATE // 4  # samples at the end of a GRID clip that hold no speech
+VERBS, COLOURS = ("bin", "lay", "place", "set"), ("blue", "green", "red", "white")
+BANG = "adelay=300:all=1,aeval='val(0)*0.03+between(t,0.1,0.3)*(2*random(0)-1)*exp(-25*abs(t-0.1))'"
+Rows = Iterator[tuple[str, str]]
 
 
-def finals(events: Sequence[Event]) -> list[Final]:
-    return [event for event in events if isinstance(event, Final)]
+def only(kind: type, events: Iterable[Event]) -> list:
+    return [event for event in events if isinstance(event, kind)]
 
 
-def best_confidences(results: Sequence[Sequence[Event]]) -> np.ndarray:
-    return np.array([max((f.confidence for f in finals(e)), default=0.0) for e in results])
-
-
-def broken_off(take: Take) -> Take:
-    """Cut before its last word, by GRID's word times, and followed by its own pause."""
+def word_starts(take: Take) -> list[int]:
+    """In samples, by GRID's own times; the last is the sentence's end."""
     lines = [line.split() for line in take.clip.path.with_suffix(".align").read_text().splitlines()]
-    last = [int(start) for start, _, word in lines if word not in ("sil", "sp")][-1]
-    pause = np.resize(take.samples[-PAUSE:], 3 * RATE // 2)
-    return Take(take.clip, np.concatenate([take.samples[: last * RATE // 25_000], pause]))
+    spoken = [line for line in lines if line[2] not in ("sil", "sp")]
+    return [int(time) * RATE // 25_000 for time in (*(line[0] for line in spoken), spoken[-1][1])]
+
+
+def pause_of(take: Take, seconds: float) -> np.ndarray:
+    return np.resize(take.samples[-PAUSE:], round(seconds * RATE))
+
+
+def filtered(take: Take, effect: str) -> np.ndarray:
+    command = ["ffmpeg", "-v", "error", "-i", take.clip.path, "-af", effect, "-f", "s16le", "-"]
+    return np.frombuffer(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout, "<i2")
+
+
+def in_a_room(samples: np.ndarray, seed: int) -> np.ndarray:
+    """A reverberation time of 0.6 s, with as much energy in the echoes as in the direct sound."""
+    length = round(0.6 * RATE)
+    tail = np.random.default_rng(seed).standard_normal(length) * np.logspace(0, -3, length)
+    return scipy.signal.fftconvolve(samples, np.r_[1, tail / np.linalg.norm(tail)]) / 4
 
 
 def an_hour_of(noise: np.ndarray) -> Iterator[np.ndarray]:
@@ -49,107 +66,154 @@ def an_hour_of(noise: np.ndarray) -> Iterator[np.ndarray]:
         yield np.interp(moments, np.arange(len(noise)), noise).astype(np.float32)
 
 
-def plot(words: np.ndarray, commands: dict, others: dict, path: Path) -> None:
-    """`words` is [words, 2]: confidence, and whether it was right."""
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
-    reliability, trade = figure.subplots(1, 2)
-    bins = np.minimum(words[:, 0] * 10, 9).astype(int)
-    points = np.array([[*words[bins == n].mean(axis=0), (bins == n).sum()] for n in set(bins)])
-    reliability.plot([0, 1], [0, 1], color="#999999", linewidth=1)
-    reliability.plot(*points[:, :2].T, "o-", color="#0072B2")
-    for x, y, count in points:
-        reliability.annotate(f"{count:.0f}", (x, y), (-4, -14), textcoords="offset points", size=8)
-    reliability.set(xlabel="word confidence", ylabel="share that is right", title="Reliability")
-    thresholds = np.linspace(0.01, 0.99, 99)[:, None]
-    for name, confidences in commands.items():
-        accepted = 100 * (others["grid"] >= thresholds).mean(axis=1)
-        rejected = 100 * (confidences < thresholds).mean(axis=1)
-        (line,) = trade.plot(accepted, rejected, label=name)
-        trade.plot(accepted[49], rejected[49], "o", color=line.get_color(), clip_on=False)
-    trade.set(xlabel="off-topic clips accepted, %", ylabel="commands rejected, %", ylim=(-1, 50))
-    trade.set(title="By threshold; the dots are 0.5", xlim=(-0.2, None))
-    trade.legend(frameon=False)
-    for panel in (reliability, trade):
-        panel.grid(alpha=0.3)
-    figure.savefig(path, dpi=100, metadata={"Software": None})
+@dataclass
+class Trials:
+    model: Model
+    corpus: Path
+    speech: Path
+
+    @cached_property
+    def takes(self) -> list[Take]:
+        return read_takes(load_clips([self.corpus / "grid" / "dev.tsv"]))
+
+    @cached_property
+    def readers(self) -> list[np.ndarray]:
+        clips = (c for c in librispeech(self.speech) if MEASURED_READERS in c.path.parts)
+        return [read_audio(clip.path) for clip in clips]
+
+    def noise(self, name: str) -> np.ndarray:
+        return read_audio(self.corpus / "noise" / f"{name}.flac")
+
+    def hear(self, samples: np.ndarray, grammar: Grammar | str | None = None, **how) -> list[Event]:
+        recognizer = Recognizer(self.model, grammar, streams="audio", **how)
+        return recognizer.push_audio(samples, RATE) + recognizer.finish()
+
+    def fragments(self) -> Rows:
+        def other(word: str, among: Sequence[str], n: int) -> str:
+            return among[(among.index(word) + 1 + n % 3) % 4]
+
+        phrases: dict[str, Callable] = {
+            "the sentence's last two words": lambda w, n: w[-2:],
+            "all but its first word": lambda w, n: w[1:],
+            "all but its last word": lambda w, n: w[:-1],
+            "the sentence with another verb": lambda w, n: (other(w[0], VERBS, n), *w[1:]),
+            "with another colour": lambda w, n: (w[0], other(w[1], COLOURS, n), *w[2:]),
+            "the sentence itself": lambda w, n: w,
+        }
+        for name, phrase in phrases.items():
+            fired = sum(
+                bool(
+                    only(
+                        Final,
+                        self.hear(
+                            t.samples, grammar_from_phrases([" ".join(phrase(t.clip.words, n))])
+                        ),
+                    )
+                )
+                for n, t in enumerate(self.takes)
+            )
+            yield f"a grammar of one phrase: {name}", f"{fired} of {len(self.takes)} give a final"
+
+    def unfinished(self) -> Rows:
+        cut = [np.r_[t.samples[: word_starts(t)[-2]], pause_of(t, 2.5)] for t in self.takes]
+        babble = Condition("babble", 10.0, self.noise("babble-dev"))
+        for name, condition in (("quiet", Condition()), ("babble at 10 dB", babble)):
+            results = [self.hear(condition.apply(samples, n)) for n, samples in enumerate(cut)]
+            yield f"broken off before the last word, {name}", _outcomes(results)
+        off_topic = load_clips([self.corpus / "offtopic" / "dev.tsv"], transcripts=False)
+        for name in ("grid", "digit", "home"):
+            results = [self.hear(take.samples, name) for take in read_takes(off_topic)]
+            yield f"off-topic speech, `{name}`", _outcomes(results)
+
+    def conditions(self) -> Rows:
+        def with_talker(take: Take, n: int) -> np.ndarray:
+            start, *_, end = word_starts(take)
+            talk = np.resize(self.readers[7 * n][RATE // 2 :], len(take.samples))
+            return take.samples + talk / talk.std() * take.samples[start:end].std() * 10**-0.5
+
+        def hesitant(take: Take, _: int) -> np.ndarray:
+            middle = word_starts(take)[4]
+            return np.r_[take.samples[:middle], pause_of(take, 1.2), take.samples[middle:]]
+
+        changes: dict[str, Callable[[Take, int], np.ndarray]] = {
+            "a room with a reverberation time of 0.6 s": lambda t, n: in_a_room(t.samples, n),
+            "an overdriven microphone": lambda t, n: filtered(t, "volume=10"),
+            "a bang just before quiet speech": lambda t, n: filtered(t, BANG),
+            "one other talker, 10 dB below": with_talker,
+            "a pause of 1.2 s in mid-command": hesitant,
+        }
+        for name, change in changes.items():
+            heard = [only(Final, self.hear(change(t, n))) for n, t in enumerate(self.takes)]
+            said = [[" ".join(take.clip.words)] for take in self.takes]
+            right = sum(
+                [f.text for f in own] == text for own, text in zip(heard, said, strict=True)
+            )
+            yield name, f"{right} right and {sum(map(bool, heard)) - right} wrong of {len(said)}"
+
+    def read_speech(self) -> Rows:
+        hours = sum(map(len, self.readers)) / RATE / 3600
+        for name in ("home", self.corpus / "words" / "words.txt"):
+            recognizer = Recognizer(self.model, name, streams="audio")
+            events = [e for samples in self.readers for e in recognizer.push_audio(samples, RATE)]
+            heard = [final.text for final in only(Final, events)]
+            yield (
+                f"{hours:.1f} h of read speech, `{Path(name).name}`",
+                f"{len(heard)} finals {heard}",
+            )
+
+    def wake(self) -> Rows:
+        hours = sum(map(len, self.readers)) / RATE / 3600
+        for phrase in ("computer", "jarvis"):
+            paths = sorted((self.speech / "wake-words" / phrase).iterdir())
+            missed = sum(not only(Wake, self.hear(read_audio(p), wake=phrase)) for p in paths)
+            recognizer = Recognizer(self.model, streams="audio", wake=phrase)
+            false = sum(len(only(Wake, recognizer.push_audio(s, RATE))) for s in self.readers)
+            yield (
+                f'the wake phrase "{phrase}"',
+                f"{missed} of {len(paths)} missed; {false} wakes in {hours:.1f} h of read speech",
+            )
+
+    def idle(self) -> Rows:
+        takes = with_lips(self.takes, self.model.face, 1)
+        for name, sound in (("silence", np.zeros(3 * RATE, "f")), ("a room", room_noise(3, -55))):
+            results = recognise(self.model, [replace(t, samples=sound) for t in takes], Condition())
+            events = sum(len(own) - len(only(Status, own)) for own in results)
+            yield f"lips moving in {name}", f"{events} events from {len(results)} clips"
+        noises = {name: self.noise(name) for name in ("babble-dev", "rain")}
+        for name, noise in (noises | {"pink noise": room_noise(60, -30)}).items():
+            recognizer = Recognizer(self.model)
+            events = [e for chunk in an_hour_of(noise) for e in recognizer.push_audio(chunk, RATE)]
+            yield f"an hour of {name}", f"{len(only(Final, events))} finals, {len(events)} events"
 
 
-def report_noise(model: Model, noises: dict[str, np.ndarray]) -> None:
-    for name, noise in noises.items():
-        recognizer = Recognizer(model)
-        events = [e for chunk in an_hour_of(noise) for e in recognizer.push_audio(chunk, RATE)]
-        print_row(
-            [f"an hour of {name}", f"{len(finals(events))} finals, {len(events)} events in all"]
-        )
+def _outcomes(results: Sequence[Sequence[Event]]) -> str:
+    """Each recording's final or, failing that, the reason of its longest rejection."""
+
+    def outcome(events: Sequence[Event]) -> str:
+        longest = max(only(Rejected, events), key=lambda e: e.end - e.start, default=None)
+        return "final" if only(Final, events) else longest.reason if longest else "no event"
+
+    counts = Counter({"final": 0}) | Counter(map(outcome, results))
+    listed = (f"{counts[name]} `{name}`" for name in dict.fromkeys(["final", *sorted(counts)]))
+    return f"of {len(results)}: {', '.join(listed)}"
+
+
+PARTS = ("fragments", "unfinished", "conditions", "read_speech", "wake", "idle")
 
 
 @click.command()
 @click.argument("corpus", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--plot", "path", type=click.Path(path_type=Path), default="docs/images/confidence.png"
-)
-def main(corpus: Path, path: Path) -> None:
+@click.argument("speech", type=click.Path(exists=True, path_type=Path))
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--model", type=click.Path(exists=True, path_type=Path))
+def main(corpus: Path, speech: Path, parts: tuple[str, ...], model: Path | None) -> None:
+    """CORPUS and SPEECH are the folders that docs/training.md describes."""
     progress.console.quiet = True
-    model = load_model()
-    takes = with_lips(read_takes(load_clips([corpus / "grid" / "dev.tsv"])), model.face, 1)
-    off_topic = read_takes(load_clips([corpus / "offtopic" / "dev.tsv"], transcripts=False))
-    noises = {
-        name: read_audio(corpus / "noise" / f"{name}.flac") for name in ("babble-dev", "rain")
-    }
-    clean, babble = Condition(), Condition("babble", 0.0, noises["babble-dev"])
-
+    trials = Trials(load_model(model), corpus, speech)
     print_heading("input", "result")
-    others, words = {}, []
-    for name in ("grid", "digit"):
-        results = recognise(model, off_topic, clean, "av", load_grammar(name), threshold=0.0)
-        others[name] = best_confidences(results)
-        words += [(w.confidence, 0) for e in results for f in finals(e) for w in f.words]
-        results = recognise(model, off_topic, clean, "av", load_grammar(name))
-        print_row(
-            [
-                f"off-topic speech, `{name}`",
-                f"{sum(map(bool, map(finals, results)))} of {len(results)} give a final",
-            ]
-        )
-    for name, condition in (
-        ("quiet", clean),
-        ("white noise at 10 dB", Condition("white", 10.0)),
-        ("babble at 10 dB", replace(babble, snr=10.0)),
-    ):
-        results = recognise(model, list(map(broken_off, takes)), condition)
-        print_row(
-            [
-                f"last word missing, no camera, {name}",
-                f"{sum(map(bool, map(finals, results)))} of {len(results)} give a final",
-            ]
-        )
-    for name, sound in (
-        ("silence", np.zeros(3 * RATE, np.float32)),
-        ("room noise", room_noise(3, -55)),
-    ):
-        results = recognise(model, [replace(take, samples=sound) for take in takes], clean)
-        events = sum(not isinstance(event, Status) for own in results for event in own)
-        print_row([f"lips moving in {name}", f"{events} events from {len(results)} clips"])
-    report_noise(model, noises | {"pink noise": room_noise(60, -30)})
-
-    commands = {}
-    for name, condition, streams in (
-        ("clean", clean, "av"),
-        ("babble at -5 dB", replace(babble, snr=-5.0), "av"),
-        ("white noise at 0 dB, voice alone", Condition("white", 0.0), "audio"),
-        ("babble at 0 dB, voice alone", babble, "audio"),
-    ):
-        results = recognise(model, takes, condition, streams, threshold=0.0)
-        commands[name] = best_confidences(results)
-        for take, events in zip(takes, results, strict=True):
-            for final in finals(events):
-                right = words_right(" ".join(take.clip.words), final.text)
-                words += zip((word.confidence for word in final.words), right, strict=True)
-    table = np.array(words, float)
-    bins = np.minimum(table[:, 0] * 10, 9).astype(int)
-    error = np.abs(np.bincount(bins, table[:, 0] - table[:, 1])).sum() / len(table)
-    print(f"\nExpected calibration error over {len(table)} words: {error:.3f}")
-    plot(table, commands, others, path)
+    for part in parts or PARTS:
+        for row in getattr(trials, part)():
+            print_row(row)
 
 
 if __name__ == "__main__":

@@ -1,52 +1,36 @@
-"""Rebuild the bundled model: `python -m exporters.bundled_model CORPUS`.
+"""Rebuild the bundled model: `python -m exporters.bundled_model CORPUS SPEECH`.
 
-CORPUS is the folder that holds grid/, noise/ and offtopic/; docs/training.md describes them.
+docs/training.md describes the two folders.
 """
 
-from collections.abc import Collection
 from pathlib import Path
 
 import click
 
-from exporters.rtav import export_model
-from exporters.synthetic_voices import synthesise_corpus
-from rtavsr.capture.media import read_audio
+from exporters.english_corpora import english_collections, noises
+from exporters.rtav import as_stored, export_model
 from rtavsr.decoding.grammar import load_grammar
-from rtavsr.model.file import BUNDLED_MODEL, write_container
-from rtavsr.model.flatten import flatten
-from rtavsr.training.corpus.cache import cache_folder
-from rtavsr.training.corpus.manifest import load_clips
-from rtavsr.training.pipeline import Sources, train
-from rtavsr.training.recipe import Recipe
+from rtavsr.model.file import BUNDLED_MODEL
+from rtavsr.training.english import EnglishTraining, Plan
 
-NOISES = ("babble-train", "city", "coffee-shop", "train")
-
-
-def bundled_sources(corpus: Path, without: Collection[str] = ()) -> Sources:
-    clips = load_clips([corpus / "grid" / "train.tsv", corpus / "grid" / "others.tsv"])
-    return Sources(
-        clips=[clip for clip in clips if clip.speaker not in without],
-        synthetic=load_clips([synthesise_corpus(cache_folder() / "voices")]),
-        other_speech=load_clips([corpus / "offtopic" / "train.tsv"], transcripts=False),
-        noises=[read_audio(corpus / "noise" / f"{name}.flac") for name in NOISES],
-    )
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("corpus", type=FOLDER)
+@click.argument("speech", type=FOLDER)
 @click.option(
-    "--without", multiple=True, metavar="SPEAKER", help="Leave out, to test as a stranger."
-)
-@click.option(
-    "--checkpoint", type=click.Path(path_type=Path), help="Also keep the checkpoint here."
+    "--work",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="build/english",
+    show_default=True,
+    help="Takes 4 GB. A run goes on from the stages that it finds here.",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=BUNDLED_MODEL)
-def main(corpus: Path, without: tuple[str, ...], checkpoint: Path | None, output: Path) -> None:
-    if without and output == BUNDLED_MODEL:
-        raise click.UsageError("--without makes another model; name it with -o")
-    model = train(bundled_sources(corpus, without), load_grammar("grid"), Recipe())
-    if checkpoint:
-        write_container(checkpoint, "checkpoint", *flatten(model))
+def main(corpus: Path, speech: Path, work: Path, output: Path) -> None:
+    collections = english_collections(speech, corpus)
+    training = EnglishTraining(collections, noises(speech, corpus), work, Plan())
+    model = training.model(load_grammar("grid"), lambda each: as_stored(each, "i8"))
     export_model(model, output, "i8")
 
 

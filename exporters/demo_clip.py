@@ -13,9 +13,8 @@ import numpy as np
 import soxr
 
 from exporters.demo_face import HEIGHT, PAUSE, RATE, WIDTH, Span, render_talking_face
-from exporters.synthetic_voices import piper_voice
-from rtavsr.cli.demo import CLIP, SENTENCE
 from rtavsr.decoding.grammar import grammar_from_phrases
+from rtavsr.demo_clip import CLIP, SENTENCE
 from rtavsr.events import Final
 from rtavsr.model.file import load_model
 from rtavsr.model.model import Model
@@ -23,15 +22,22 @@ from rtavsr.recognizer import Recognizer
 from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.vision.landmarks import as_points
 
+_VOICE = "en/en_US/john/medium/en_US-john-medium.onnx"
 _SAMPLE_RATE = 16000
 _SLOWNESS = 1.15  # brings the voice to the pace of a spoken command
 _ROOM_NOISE = 3e-4  # no microphone gives digital silence
 
 
 def speak(text: str) -> np.ndarray:
-    from piper import SynthesisConfig
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from piper import PiperVoice, SynthesisConfig
 
-    (chunk,) = piper_voice("john").synthesize(f"{text}.", SynthesisConfig(length_scale=_SLOWNESS))
+    onnxruntime.set_seed(0)  # the voice draws its noise inside the network
+    model, config = (hf_hub_download("rhasspy/piper-voices", _VOICE + end) for end in ("", ".json"))
+    (chunk,) = PiperVoice.load(model, config).synthesize(
+        f"{text}.", SynthesisConfig(length_scale=_SLOWNESS)
+    )
     speech = soxr.resample(chunk.audio_float_array / 2, chunk.sample_rate, _SAMPLE_RATE)
     samples = np.pad(speech, round(PAUSE * _SAMPLE_RATE))
     return samples + _ROOM_NOISE * np.random.default_rng(0).standard_normal(len(samples), "f4")

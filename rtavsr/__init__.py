@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rtavsr.events import Partial as Partial
     from rtavsr.events import Rejected as Rejected
     from rtavsr.events import Status as Status
+    from rtavsr.events import Wake as Wake
     from rtavsr.events import Word as Word
     from rtavsr.model.file import load_model as load_model
     from rtavsr.model.model import Model as Model
@@ -37,7 +38,7 @@ _PUBLIC = {
     "decoding.grammar": ["Grammar", "load_grammar"],
     "effort": ["Effort"],
     "errors": ["RtavsrError"],
-    "events": ["Event", "Final", "Partial", "Rejected", "Status", "Word"],
+    "events": ["Event", "Final", "Partial", "Rejected", "Status", "Wake", "Word"],
     "model.file": ["load_model"],
     "model.model": ["Model"],
     "recognizer": ["Recognizer", "warm_up"],

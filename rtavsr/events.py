@@ -35,7 +35,7 @@ class Final:
     start: float
     end: float
     text: str
-    confidence: float  # the expected share of its words that are right
+    confidence: float  # the probability that it was said, with this intent and these slots
     audio_weight: float  # the audio's share of the stream weights: 1 is audio alone
     words: tuple[Word, ...]
     intent: str | None = None
@@ -50,7 +50,7 @@ class Rejected:
     at: float
     start: float
     end: float
-    reason: str  # out_of_grammar, incomplete, low_confidence or still_face
+    reason: str  # out_of_grammar, incomplete, low_confidence, still_face or too_long
     guess: str = ""  # the nearest words, for a person to read; never act on them
     confidence: float = 0.0
 
@@ -65,7 +65,18 @@ class Status:
     message: str  # for people
 
 
-Event = Partial | Final | Rejected | Status
+@dataclass(frozen=True)
+class Wake:
+    """The wake phrase: commands count for the next few seconds."""
+
+    type: ClassVar[str] = "wake"
+    at: float
+    start: float
+    end: float
+    confidence: float
+
+
+Event = Wake | Partial | Final | Rejected | Status
 
 
 def event_to_dict(event: Event, source: str) -> dict[str, Any]:

@@ -13,8 +13,10 @@ from rtavsr.capture.signals import AudioChunk, Signal, VideoFrame
 from rtavsr.channels import ChannelMixer
 from rtavsr.decoding.decoder import Decoder
 from rtavsr.decoding.grammar import Grammar, load_grammar, parse_grammar
+from rtavsr.decoding.judging.endpoint import DEFAULT_PAUSE, MAX_PAUSE, MIN_PAUSE
 from rtavsr.decoding.scoring.audio_stream import AudioStream
 from rtavsr.decoding.scoring.lip_stream import LipStream
+from rtavsr.decoding.wake import AWAKE_SECONDS
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Event, Status
@@ -30,6 +32,8 @@ LOOK_AHEAD = 0.16  # seconds that a frame waits for its lips, beyond the camera'
 MAX_CAMERA_DELAY = 0.25  # seconds
 AUDIO_GAP = 0.5  # seconds without audio, after which the lips go on alone
 STREAM_GAP = 1.0  # seconds without anything, which end the utterance
+WARNING_INTERVAL = 60.0  # seconds
+CLIPPED = "the sound is clipped: turn the microphone down, or move back"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,9 @@ class Snapshot:
     mesh: np.ndarray | None  # [points, 2] in the pixels of the last frame
     triangles: np.ndarray | None  # [triangles, 3] indices into the mesh
     camera_lag: float  # seconds by which the lips have been found to trail the voice
+    noise_db: float  # dBFS, between words
+    speaking: bool
+    awake: bool  # always, without a wake phrase
 
 
 class Recognizer:
@@ -58,10 +65,16 @@ class Recognizer:
         grammar: Grammar | Path | str | None = None,
         *,
         streams: Streams = "av",
-        threshold: float = 0.5,
+        threshold: float | None = None,
         effort: Effort | None = None,
+        pause: float = DEFAULT_PAUSE,
+        wake: str | None = None,
     ) -> None:
-        """`model` defaults to the bundled one, and `grammar` (a name or a file) to the model's."""
+        """`model` defaults to the bundled one, and `grammar` (a name or a file) to the model's.
+
+        `pause` is how many seconds a speaker may hesitate in mid-command. With a `wake` phrase,
+        a command counts only within a few seconds after it.
+        """
         self.model = model if isinstance(model, Model) else load_model(model)
         if streams not in ("av", "audio", "video"):
             raise RtavsrError(f"streams must be av, audio or video, not {streams!r}")
@@ -69,13 +82,25 @@ class Recognizer:
             raise RtavsrError("this model was trained without video, so it cannot read lips")
         if streams == "audio" and not self.model.hears:
             raise RtavsrError("this model was trained on lips alone, so it cannot listen")
+        if not MIN_PAUSE <= pause <= MAX_PAUSE:
+            raise RtavsrError(f"pause must be from {MIN_PAUSE:g} to {MAX_PAUSE:g} s, not {pause}")
         self.streams, self.effort = streams, effort or Effort()
-        self.decoder = Decoder(self.model, self._grammar(grammar), threshold)
+        self.decoder = Decoder(self.model, self._grammar(grammar), threshold, pause, wake)
+        self._wake = wake
         self.reset()
 
     @property
     def grammar(self) -> Grammar:
         return self.decoder.grammar
+
+    @property
+    def wake(self) -> str | None:
+        return self._wake
+
+    def wake_up(self) -> None:
+        """Act as if the wake phrase had just been said."""
+        if self.decoder.wake:
+            self.decoder.wake.awake_until = self._at + AWAKE_SECONDS
 
     def set_grammar(self, grammar: Grammar | Path | str | None) -> None:
         """Listen for other commands from now on. An utterance that is under way is dropped."""
@@ -88,7 +113,7 @@ class Recognizer:
         self._mixer = ChannelMixer()
         sees = self.streams != "audio" and self.model.video is not None
         self.lips = LipStream(self.model) if sees else None
-        self._at = self._audio_end = self._camera_delay = 0.0
+        self._at = self._audio_end = self._camera_delay = self._next_warning = 0.0
         self._frame_time = -math.inf  # of the newest frame, whenever there is no audio stream
 
     def push(self, signal: Signal) -> list[Event]:
@@ -126,6 +151,9 @@ class Recognizer:
             self._audio_end = start + (first + len(chunk)) / rate
             self._at = max(self._at, self._audio_end)
             self.audio.push(chunk, self._audio_end, self._may_doze())
+            if self.audio.overdriven and self._at >= self._next_warning:
+                self._next_warning = self._at + WARNING_INTERVAL
+                events.append(Status(self._at, "audio_clipped", CLIPPED))
             self._decode(events)
         return events
 
@@ -152,9 +180,7 @@ class Recognizer:
         if self.lips and self.lips.newest > self._audio_end + AUDIO_GAP * (self.streams == "av"):
             self._go_on_without_audio(self.lips.newest, events)
         self._decode(events, wait=False)
-        if event := self.decoder.finish(self._at):
-            events.append(event)
-        return events
+        return events + self.decoder.finish(self.effort, self._at)
 
     def snapshot(self) -> Snapshot:
         frames, lips = self.decoder.frames, self.lips
@@ -168,6 +194,9 @@ class Recognizer:
             mesh=lips.tracker.mesh if lips and face == "tracking" else None,
             triangles=lips.tracker.triangles if lips else None,
             camera_lag=self.decoder.lip_review.lag,
+            noise_db=self.audio.noise_db if self.audio else -120.0,
+            speaking=self.decoder.busy and self.decoder.hears_speech,
+            awake=not self.decoder.wake or self._at < self.decoder.wake.awake_until,
         )
 
     def _grammar(self, grammar: Grammar | Path | str | None) -> Grammar:
@@ -204,8 +233,7 @@ class Recognizer:
         frames, step = self.decoder.frames, self.model.frame_seconds
         if until - self._frame_time > STREAM_GAP:
             self._decode(events, wait=False)
-            if event := self.decoder.finish(self._at):
-                events.append(event)
+            events += self.decoder.finish(self.effort, self._at)
             self._frame_time = max(until - STREAM_GAP, 0.0) - step / 2
         while self._frame_time + step <= until:
             self._frame_time += step
@@ -222,8 +250,7 @@ class Recognizer:
                 if wait and patient and not crowded and lips.is_coming(time):
                     return
                 lips.write(time, frames, row)
-            if event := decoder.step(self.effort, self._at):
-                events.append(event)
+            events += decoder.step(self.effort, self._at)
 
 
 def warm_up(model: Model, streams: Streams = "av") -> None:

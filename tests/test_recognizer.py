@@ -186,8 +186,8 @@ def test_a_grammar_can_be_swapped_while_running_and_its_tags_come_out(model, voi
     events = recognizer.push_audio(voice, RATE)
     rules = "public <sort> = bin (blue | red) {colour} at f (one {n=1} | two {n=2}) now;"
     recognizer.set_grammar(parse_grammar(f"#JSGF V1.0; grammar g; {rules}", "g"))
-    with pytest.raises(RtavsrError, match="zebra"):
-        recognizer.set_grammar(parse_grammar("zebra", "other"))
+    with pytest.raises(RtavsrError, match="斑马"):
+        recognizer.set_grammar(parse_grammar("斑马", "other"))
     (final,) = only(Final, events + recognizer.push_audio(voice, RATE))
     assert (final.intent, final.slots, final.start > 3) == (
         "sort",

@@ -1,47 +1,84 @@
 """Cepstra in their context, freed of the input gain and of the microphone's colour.
 
-A row, one every 10 ms, holds the cepstra, a running estimate of the noise's cepstra, and the
-recent peak of c0. All memory but the voice's is a few seconds long, so a fresh file and a
-daemon that has run for days give much the same rows.
+A row, one every 10 ms, is [3, cepstra + 1]: the cepstra, then the recent peak of c0; a running
+estimate of the noise's cepstra; and their running mean. All memory but the voice's is a few
+seconds long, so a fresh file and a daemon that has run for days give much the same rows.
 """
+
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from rtavsr.audio.mfcc import BANDS, CEPSTRA, HOP, RATE, SILENT_POWER, WINDOW, Mfcc
+from rtavsr.audio.mfcc import HOP, RATE, SILENT_POWER, WINDOW, Mfcc
 from rtavsr.jit import kernel
+from rtavsr.model.front_end import ROW_SECONDS, FrontEnd
 
-NOISE = CEPSTRA  # the column where the noise's cepstra start
-PEAK = 2 * CEPSTRA
-ROW_SIZE = PEAK + 1
-ROW_SECONDS = HOP / RATE
+NOW, NOISE, MEAN = range(3)
+PEAK = -1  # the column after the cepstra. In a tracker's own state it holds each mean's weight.
 FIRST_ROW_SECONDS = WINDOW / 2 / RATE  # a row is timed by the middle of its window
-
-DB = np.sqrt(BANDS) * np.log(10) / 10  # what one decibel adds to c0
-SILENT_C0 = np.sqrt(BANDS) * np.log(SILENT_POWER) + DB
-DYNAMIC_RANGE = 60 * DB  # below the peak; anything weaker counts as that weak
-PEAK_DECAY = 10 * DB * ROW_SECONDS  # 10 dB a second
-
-VOICE_CEPSTRA = 6  # c1 to c6: the broad shape that a microphone or a room imposes
-VOICE_PRIOR_ROWS, VOICE_MEMORY_ROWS = 300.0, 1500.0  # counted in rows of clear speech
-
 MAX_PUSH = RATE // 2  # samples
+CUES = 3  # in dB: the latest peak over the noise, this frame over the noise, and this frame's level
+
+
+class Levels(NamedTuple):
+    """A `FrontEnd`'s settings in the units of c0 and of rows."""
+
+    decibel: float  # what one adds to c0
+    silent: float
+    peak_decay: float
+    dynamic_range: float
+    mean_rows: float
+
+
+@lru_cache(maxsize=16)
+def levels(settings: FrontEnd) -> Levels:
+    decibel = float(np.sqrt(settings.bands) * np.log(10) / 10)
+    return Levels(
+        decibel,
+        silent=decibel * (10 * float(np.log10(SILENT_POWER)) + 1),
+        peak_decay=settings.peak_decay_db * decibel * ROW_SECONDS,
+        dynamic_range=settings.dynamic_range_db * decibel,
+        mean_rows=settings.mean_seconds / ROW_SECONDS,
+    )
+
+
+def lead_in(offsets: np.ndarray, step: int) -> int:
+    """Frames before the first that a network must see, because all its inputs lie ahead."""
+    return max(-(-int(offsets[0]) // step), 0)
+
+
+class RowMaker:
+    def __init__(self, settings: FrontEnd, warp: float = 1.0, hop: int = HOP) -> None:
+        self._mfcc = Mfcc(settings, warp, hop)
+        scale = levels(settings)
+        self._state = np.zeros((4, settings.cepstra + 1))  # as a row, then the voice's offset
+        self._state[NOW, PEAK] = self._state[NOISE, 0] = scale.silent
+        self._state[-1, PEAK] = settings.voice_rows[0]
+        rates = np.array([*scale, *settings.noise_rates, settings.voice_rows[1]])
+        self._fixed = rates, settings.typical_voice
+
+    def push(self, samples: np.ndarray, rows: np.ndarray) -> int:
+        """Fill the first of `rows`, and return how many."""
+        count = self._mfcc.push(samples, rows.reshape(len(rows), -1))
+        _track_levels(rows, count, self._state, *self._fixed)
+        return count
 
 
 class AudioFrontEnd:
     """Takes 16 kHz samples, and gives one spliced vector every `step` rows."""
 
-    def __init__(
-        self, offsets: np.ndarray, step: int, typical_voice: np.ndarray, warp: float = 1.0
-    ) -> None:
-        self._offsets, self._step, self._typical_voice = offsets, step, typical_voice
-        self._behind, self._ahead = max(0, -int(offsets.min())), max(0, int(offsets.max()))
-        self._mfcc = Mfcc(warp)
-        self._levels = _fresh_levels()
-        room = self._behind + 2 * self._ahead + step + 4 * MAX_PUSH // HOP
-        self._rows = np.zeros((room, ROW_SIZE), np.float32)
-        self._count = self._centre = self._behind  # what comes before is padding
-        self._frames = 0
-        self.spliced = np.zeros(spliced_size(offsets), np.float32)
+    def __init__(self, settings: FrontEnd, offsets: np.ndarray, step: int) -> None:
+        self._offsets, self._step, self._levels = offsets, step, np.array(levels(settings))
+        self._frames = -lead_in(offsets, step)
+        self._behind, self._ahead = max(0, -int(offsets[0])), max(0, int(offsets[-1]))
+        self._maker = RowMaker(settings)
+        self._centre = self._behind
+        self._count = self._padding = self._behind - self._frames * step
+        room = self._padding + 2 * self._ahead + step + 4 * MAX_PUSH // HOP
+        self._rows = np.zeros((room, 3, settings.cepstra + 1), np.float32)
+        self.spliced = np.zeros(settings.spliced_size(offsets), np.float32)
+        self._started = False
 
     def push(self, samples: np.ndarray) -> None:
         """Take up to MAX_PUSH float32 samples. Drain `next_frame` before pushing again."""
@@ -51,100 +88,121 @@ class AudioFrontEnd:
             rows[: self._count - drop] = rows[drop : self._count]
             self._count -= drop
             self._centre -= drop
-        new = rows[self._count :]
-        if count := self._mfcc.push(samples, new):
-            _track_levels(new, count, self._levels, self._typical_voice)
-            if self._frames == 0 and self._count == self._behind:
-                rows[: self._behind] = new[0]
+        if count := self._maker.push(samples, rows[self._count :]):
+            if not self._started:
+                rows[: self._padding], self._started = rows[self._padding], True
             self._count += count
 
     def finish(self) -> None:
         """Repeat the last row, so that the frames which wait for their context come out."""
-        if self._count > self._centre:
+        if self._started and self._count > self._centre:
             self._rows[self._count : self._count + self._ahead] = self._rows[self._count - 1]
             self._count += self._ahead
 
     def next_frame(self, cues: np.ndarray) -> float | None:
-        """Fill `spliced` and `cues[:2]`; return the frame's time since the first sample."""
-        if self._centre + self._ahead >= self._count:
+        """Fill `spliced` and `cues[:CUES]`; return the frame's time since the first sample.
+
+        The time of a frame of the lead-in is negative.
+        """
+        if self._centre + self._ahead >= self._count or not self._started:
             return None
-        splice(self._rows, self._centre, self._offsets, self.spliced, cues)
-        time = FIRST_ROW_SECONDS + self._frames * self._step * ROW_SECONDS
+        _splice(self._rows, self._centre, self._offsets, self._levels, self.spliced, cues)
+        time = self._frames * self._step * ROW_SECONDS
         self._centre += self._step
         self._frames += 1
-        return time
+        return time + FIRST_ROW_SECONDS * (time >= 0)
 
 
-def spliced_size(offsets: np.ndarray) -> int:
-    return (len(offsets) + 1) * CEPSTRA
+def clip_rows(
+    samples: np.ndarray, settings: FrontEnd, warp: float = 1.0, hop: int = HOP
+) -> np.ndarray:
+    """The rows of a whole recording. A longer `hop` makes its speech faster."""
+    rows = np.zeros((len(samples) // hop + 1, 3, settings.cepstra + 1), np.float32)
+    return rows[: RowMaker(settings, warp, hop).push(samples, rows)]
 
 
-def clip_rows(samples: np.ndarray, typical_voice: np.ndarray, warp: float = 1.0) -> np.ndarray:
-    """The rows of a whole recording: [rows, ROW_SIZE]."""
-    rows = np.zeros((len(samples) // HOP + 1, ROW_SIZE), np.float32)
-    count = Mfcc(warp).push(samples, rows)
-    _track_levels(rows, count, _fresh_levels(), typical_voice)
-    return rows[:count]
-
-
-def _fresh_levels() -> np.ndarray:
-    """The noise and peak as in a row, and the voice's offset, led by its weight, before them."""
-    levels = np.zeros(ROW_SIZE)
-    levels[0] = VOICE_PRIOR_ROWS
-    levels[NOISE] = levels[PEAK] = SILENT_C0
-    return levels
+def splice_clip(
+    rows: np.ndarray, centres: np.ndarray, offsets: np.ndarray, settings: FrontEnd
+) -> tuple[np.ndarray, np.ndarray]:
+    """[centres, spliced size] and [centres, CUES]. The first and last rows stand in beyond them."""
+    spliced = np.empty((len(centres), settings.spliced_size(offsets)), np.float32)
+    cues = np.empty((len(centres), CUES), np.float32)
+    scale = np.array(levels(settings))
+    _splice_many(rows.astype(np.float32, copy=False), centres, offsets, scale, spliced, cues)
+    return spliced, cues
 
 
 @kernel
 def _track_levels(
-    rows: np.ndarray, count: int, levels: np.ndarray, typical_voice: np.ndarray
+    rows: np.ndarray, count: int, state: np.ndarray, rates: np.ndarray, typical_voice: np.ndarray
 ) -> None:
+    decibel, silent, peak_decay, _, mean_rows, fall, rise, reluctance, slowest, voice_rows = rates
+    noise, mean, voice, cepstra = state[NOISE], state[MEAN], state[-1], state.shape[1] - 1
     for t in range(count):
-        row = rows[t]
+        row = rows[t, NOW]
         for c in range(1, len(typical_voice) + 1):
-            row[c] -= levels[c]
-        levels[PEAK] = max(row[0], levels[PEAK] - PEAK_DECAY)
-        if row[0] > SILENT_C0:  # digital silence says nothing of the room
-            excess = (row[0] - levels[NOISE]) / DB
+            row[c] -= voice[c]
+        row[PEAK] = state[NOW, PEAK] = max(row[0], state[NOW, PEAK] - peak_decay)
+        if row[0] > silent:  # digital silence says nothing of the room
+            excess = (row[0] - noise[0]) / decibel
             # The noise estimate falls fast and rises slowly, the more so under speech.
-            rate = 0.15 if excess < 0 else max(0.04 - 0.006 * excess, 0.004)
-            if levels[NOISE] <= SILENT_C0:
+            rate = fall if excess < 0 else max(rise - reluctance * excess, slowest)
+            if noise[0] <= silent:
                 rate, excess = 1.0, 0.0
-            for c in range(CEPSTRA):
-                levels[NOISE + c] += rate * (row[c] - levels[NOISE + c])
+            mean[PEAK] = min(mean[PEAK] + 1, max(mean_rows, 1.0))
+            share = 1 / mean[PEAK]
+            for c in range(cepstra):
+                noise[c] += rate * (row[c] - noise[c])
+                mean[c] += share * (row[c] - mean[c])
             clearness = min(max(excess / 8 - 1, 0.0), 1.0)
-            levels[0] = min(levels[0] + clearness, VOICE_MEMORY_ROWS)
+            voice[PEAK] = min(voice[PEAK] + clearness, voice_rows)
             for c in range(1, len(typical_voice) + 1):
-                levels[c] += clearness / levels[0] * (row[c] - typical_voice[c - 1])
-        for c in range(NOISE, ROW_SIZE):
-            row[c] = levels[c]
+                voice[c] += clearness / voice[PEAK] * (row[c] - typical_voice[c - 1])
+        for c in range(cepstra):
+            rows[t, NOISE, c], rows[t, MEAN, c] = noise[c], mean[c]
 
 
 @kernel
-def splice(
-    rows: np.ndarray, centre: int, offsets: np.ndarray, out: np.ndarray, cues: np.ndarray
+def _splice(
+    rows: np.ndarray,
+    centre: int,
+    offsets: np.ndarray,
+    scale: np.ndarray,
+    out: np.ndarray,
+    cues: np.ndarray,
 ) -> None:
-    """The cepstra at each offset, then the noise's, with c0 taken from the latest peak.
-
-    The cues are the peak's and this frame's height above the noise, in dB.
-    """
-    peak = rows[centre + offsets[-1], PEAK]
+    """c0 is taken from the latest peak, but for the part that is taken from the mean."""
+    decibel, _, _, dynamic_range, mean_rows = scale
+    cepstra, last = rows.shape[2] - 1, len(rows) - 1
+    here, latest = rows[min(max(centre, 0), last)], rows[min(max(centre + offsets[-1], 0), last)]
+    peak = latest[NOW, PEAK]
     for k in range(len(offsets) + 1):
-        source = rows[centre + offsets[k]] if k < len(offsets) else rows[centre, NOISE:]
-        target = out[k * CEPSTRA :]
-        for c in range(CEPSTRA):
+        source = here[NOISE]
+        if k < len(offsets):
+            source = rows[min(max(centre + offsets[k], 0), last), NOW]
+        target = out[k * cepstra :]
+        for c in range(cepstra):
             target[c] = source[c]
-        target[0] = max(source[0] - peak, -DYNAMIC_RANGE)
-    noise = out[len(offsets) * CEPSTRA]
-    cues[0] = -noise / DB
-    cues[1] = (rows[centre, 0] - peak - noise) / DB
+        target[0] = max(source[0] - peak, -dynamic_range)
+    if mean_rows:
+        target = out[(len(offsets) + 1) * cepstra :]
+        for c in range(cepstra):
+            target[c] = latest[NOW, c] - latest[MEAN, c]
+        target[0] = max(target[0], -dynamic_range)
+    noise = out[len(offsets) * cepstra]
+    cues[0] = -noise / decibel
+    cues[1] = (here[NOW, 0] - peak - noise) / decibel
+    cues[2] = here[NOW, 0] / decibel
 
 
 @kernel
-def splice_many(rows: np.ndarray, centres: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """[len(centres), spliced size]. The rows must reach every offset of every centre."""
-    out = np.empty((len(centres), (len(offsets) + 1) * CEPSTRA), np.float32)
-    cues = np.empty(2, np.float32)
+def _splice_many(
+    rows: np.ndarray,
+    centres: np.ndarray,
+    offsets: np.ndarray,
+    scale: np.ndarray,
+    out: np.ndarray,
+    cues: np.ndarray,
+) -> None:
     for i in range(len(centres)):
-        splice(rows, centres[i], offsets, out[i], cues)
-    return out
+        _splice(rows, centres[i], offsets, scale, out[i], cues[i])

@@ -2,32 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import click
 import numpy as np
 
 from rtavsr.capture.media import read_media
 from rtavsr.capture.signals import AudioChunk, Signal
+from rtavsr.demo_clip import CLIP, SENTENCE
 from rtavsr.events import Final, Rejected
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer, Streams, warm_up
 
-CLIP = Path(__file__).parents[1] / "data" / "demo.mp4"
-SENTENCE = "bin blue at f two now"
 NOISE_SNR_DB = -5
 
 _NEXT_STEP = """
-Now try your own voice and lips:
+Now try your own voice. Say "turn on the kitchen lights" or "set a timer for five minutes":
 
-    rtavsr listen
+    rtavsr listen --grammar home
 
-Face the camera and say one word from each column, such as "set red by g nine soon":
-
-    bin     blue    at      a to z,    zero to    again
-    lay     green   by      not w      nine       now
-    place   red     in                            please
-    set     white   with                          soon"""
+Or type your own commands, one a line, in a file, and give that as the --grammar."""
 
 
 @click.command("demo")

@@ -63,7 +63,7 @@ def command(
     manifests: tuple[Path, ...],
     model: Path | None,
     grammar: str | None,
-    threshold: float,
+    threshold: float | None,
     noises: tuple[str, ...],
     snrs: tuple[float, ...],
     others: tuple[Path, ...],

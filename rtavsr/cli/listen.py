@@ -14,7 +14,14 @@ from rtavsr.cli.live_options import (
     profile_option,
     publishing,
 )
-from rtavsr.cli.options import grammar_option, json_option, model_option, threshold_option
+from rtavsr.cli.options import (
+    grammar_option,
+    json_option,
+    model_option,
+    pause_option,
+    threshold_option,
+    wake_option,
+)
 from rtavsr.cli.printing import EventPrinter
 from rtavsr.events import Event, Status
 
@@ -30,6 +37,8 @@ SOURCE = "live"
 @no_camera_option
 @profile_option
 @threshold_option
+@pause_option
+@wake_option
 @mqtt_options
 @json_option
 def command(
@@ -39,7 +48,9 @@ def command(
     camera: str | None,
     no_camera: bool,
     profile: str,
-    threshold: float,
+    threshold: float | None,
+    pause: float,
+    wake: str | None,
     mqtt: str | None,
     mqtt_password: str | None,
     as_json: bool,
@@ -60,7 +71,9 @@ def command(
     loaded = load_model(model)
     use_camera = not no_camera and budget.effort.video_rate > 0 and loaded.video is not None
     streams: Streams = "av" if use_camera else "audio"
-    recognizer = Recognizer(loaded, grammar, streams=streams, threshold=threshold)
+    recognizer = Recognizer(
+        loaded, grammar, streams=streams, threshold=threshold, pause=pause, wake=wake
+    )
     warm_up(loaded, streams)
     session = LiveSession(
         recognizer, microphone=mic, camera=camera, use_camera=use_camera, budget=budget

@@ -24,9 +24,20 @@ grammar_option = click.option(
 threshold_option = click.option(
     "--threshold",
     type=click.FloatRange(0, 1),
-    default=0.5,
+    help="Reject commands with less confidence than this.  [default: 0.5]",
+)
+pause_option = click.option(
+    "--pause",
+    type=click.FloatRange(0.2, 10),
+    default=2.0,
     show_default=True,
-    help="Reject commands with less confidence than this.",
+    metavar="SECONDS",
+    help="How long a speaker may hesitate in mid-command.",
+)
+wake_option = click.option(
+    "--wake",
+    metavar="PHRASE",
+    help="Obey only within 8 s after this phrase, such as 'hey kitchen'.",
 )
 streams_option = click.option(
     "--streams",

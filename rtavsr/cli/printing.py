@@ -7,7 +7,7 @@ from typing import TextIO
 
 import click
 
-from rtavsr.events import Event, Final, Partial, Rejected, event_to_json
+from rtavsr.events import Event, Final, Partial, Rejected, Wake, event_to_json
 
 _CLEAR_LINE = "\r\x1b[K"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -17,6 +17,7 @@ REASONS = {
     "low_confidence": "not sure enough",
     "interrupted": "cut off by a pause or a new grammar",
     "still_face": "the face was not speaking",
+    "too_long": "too long",
 }
 
 
@@ -47,6 +48,8 @@ class EventPrinter:
         elif isinstance(event, Rejected):
             guess = f'; nearest: "{event.guess}"' if event.guess else ""
             self.remark(f"{prefix}rejected ({REASONS.get(event.reason, event.reason)}{guess})")
+        elif isinstance(event, Wake):
+            self.remark(prefix + "awake: say a command")
         else:
             self.remark(prefix + event.message)
 

@@ -74,6 +74,8 @@ if TYPE_CHECKING:
 @options.model_option
 @options.grammar_option
 @options.threshold_option
+@options.pause_option
+@options.wake_option
 @live_options.mic_option
 @click.option("--no-mic", is_flag=True, help="Open no microphone.")
 @live_options.camera_option
@@ -95,7 +97,9 @@ def command(
     mqtt_password: str | None,
     model: Path | None,
     grammar: str | None,
-    threshold: float,
+    threshold: float | None,
+    pause: float,
+    wake: str | None,
     mic: str | None,
     no_mic: bool,
     camera: str | None,
@@ -153,7 +157,9 @@ def command(
     def current_grammar() -> "Grammar | str | None":
         return home.grammar if home else grammar
 
-    live = Recognizer(loaded, current_grammar(), streams=streams, threshold=threshold)
+    live = Recognizer(
+        loaded, current_grammar(), streams=streams, threshold=threshold, pause=pause, wake=wake
+    )
     warm_up(loaded, streams)
     session = LiveSession(
         live,
@@ -163,7 +169,7 @@ def command(
         use_camera=use_camera,
         budget=budget,
     )
-    engine = Engine(loaded, live.grammar, threshold, budget.effort)
+    engine = Engine(loaded, live.grammar, threshold, budget.effort, pause)
     printer = EventPrinter(as_json=False)
     announce_once = functools.cache(lambda: _announce(ports))
 

@@ -28,6 +28,8 @@ PIPE = "-"
 @options.grammar_option
 @options.streams_option
 @options.threshold_option
+@options.pause_option
+@options.wake_option
 @click.option(
     "--rate",
     type=click.IntRange(MIN_RATE, MAX_RATE),
@@ -43,7 +45,9 @@ def command(
     model: Path | None,
     grammar: str | None,
     streams: Streams,
-    threshold: float,
+    threshold: float | None,
+    pause: float,
+    wake: str | None,
     rate: int | None,
     channels: int | None,
     as_json: bool,
@@ -54,7 +58,9 @@ def command(
     if (rate and PIPE not in files) or (channels and not rate):
         raise click.UsageError("raw PCM is read as in `rtavsr transcribe - --rate 16000`")
     raw = RawPcm(rate, channels or 1) if rate else None
-    recognizer = Recognizer(load_model(model), grammar, streams=streams, threshold=threshold)
+    recognizer = Recognizer(
+        load_model(model), grammar, streams=streams, threshold=threshold, pause=pause, wake=wake
+    )
     warm_up(recognizer.model, streams)
     printer = EventPrinter(as_json, named=len(files) > 1)
     failed = False

@@ -51,7 +51,7 @@ def recognise(
     condition: Condition,
     streams: Streams = "av",
     grammar: Grammar | None = None,
-    threshold: float = 0.5,
+    threshold: float | None = None,
 ) -> list[list[Event]]:
     """Each take's events."""
     grammar = grammar or Recognizer(model).grammar
@@ -70,7 +70,7 @@ def score(
     condition: Condition,
     streams: Streams = "av",
     grammar: Grammar | None = None,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     must_not_fire: Sequence[Take] = (),
 ) -> Score:
     grammar = grammar or Recognizer(model).grammar

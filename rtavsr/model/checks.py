@@ -2,36 +2,103 @@
 
 import numpy as np
 
-from rtavsr.audio.front_end import VOICE_CEPSTRA, spliced_size
-from rtavsr.decoding.judging.confidence import MEASURES, WORD_MEASURES
-from rtavsr.decoding.scoring.weights import REGRESSORS
 from rtavsr.model.buried import MAX_LAG, Buried
+from rtavsr.model.calibration import (
+    COMMAND_MEASURES,
+    VERDICTS,
+    WEIGHT_CUES,
+    WORD_MEASURES,
+    Calibration,
+)
+from rtavsr.model.front_end import FrontEnd
 from rtavsr.model.mixtures import NO_PARENT, Mixtures
 from rtavsr.model.model import Model, Stream
-from rtavsr.model.topology import FILLER_UNITS
+from rtavsr.model.projection import Projection
+from rtavsr.model.topology import FILLER_UNITS, NO_MIXTURE, Topology
 
 MAX_OFFSET = 50  # steps of 10 ms
+MAX_BANDS = 128
 
 
 def check_model(model: Model) -> None:
     """Raise ValueError with the name of the first part that does not fit."""
     topology = model.topology
-    units = range(len(topology.units))
     _require(1 <= model.frame_step <= 4, "frame_step")
-    _require(len(model.typical_voice) <= VOICE_CEPSTRA, "typical_voice")
-    _require(topology.units[:2] == FILLER_UNITS, "topology.units")
-    _require(len(topology.lengths) == len(units) and topology.lengths.min() > 0, "topology.lengths")
-    _require(topology.log_moves.shape == (topology.first_joint_state[-1], 4), "topology.log_moves")
-    spellings = topology.lexicon.values()
-    _require(all(word and all(u in units for u in word) for word in spellings), "topology.lexicon")
-    shapes = [array.shape for array in vars(model.calibration).values()]
-    _require(shapes == [(2, REGRESSORS), (2, 2 * MEASURES), (WORD_MEASURES,)], "calibration")
-    _check_stream(model, model.audio, spliced_size(model.audio.projection.offsets), "audio")
+    _check_front_end(model.front_end)
+    _check_topology(topology)
+    _check_calibration(model.calibration)
+    inputs = model.front_end.spliced_size(model.audio.projection.offsets)
+    _check_stream(model, model.audio, inputs, "audio")
     if model.video is not None:
         inputs = model.face.feature_size * len(model.video.projection.offsets) if model.face else 0
         _check_stream(model, model.video, inputs, "video")
         tied = np.array_equal(model.audio.mixtures.first, model.video.mixtures.first)
         _require(topology.fusion != "hmm" or (tied and not topology.asynchrony), "topology.fusion")
+    used = [topology.mixture_of_state[0], topology.mixture_of_state[1]]
+    if topology.phones:
+        used[0] = np.r_[used[0], topology.phones.mixtures.ravel()]
+        used[1] = np.concatenate([used[1], *topology.lip_words.values()])
+    for stream, own, lowest in zip(model.streams, used, (0, NO_MIXTURE), strict=False):
+        count = stream.mixtures.state_count
+        _require(own.dtype.kind == "i" and lowest <= own.min() <= own.max() < count, "topology")
+
+
+def _check_front_end(settings: FrontEnd) -> None:
+    _require(
+        len(settings.typical_voice) < settings.cepstra <= settings.bands <= MAX_BANDS
+        and 0 <= settings.low_hz < settings.high_hz <= 8000
+        and (len(settings.noise_rates), len(settings.voice_rows)) == (4, 2),
+        "front_end",
+    )
+
+
+def _check_topology(topology: Topology) -> None:
+    units = range(len(topology.units))
+    _require(topology.units[:2] == FILLER_UNITS, "topology.units")
+    _require(len(topology.lengths) == len(units) and topology.lengths.min() > 0, "topology.lengths")
+    _require(topology.log_moves.shape == (topology.first_joint_state[-1], 4), "topology.log_moves")
+    spellings = topology.lexicon.values()
+    _require(all(word and all(u in units for u in word) for word in spellings), "topology.lexicon")
+    _require(topology.mixture_of_state.shape == (2, topology.state_count), "topology.mixtures")
+    _require(all(topology.lip_words.values()), "topology.lip_words")
+    if phones := topology.phones:
+        count = len(phones.names)
+        _require(
+            phones.mixtures.shape == phones.stays.shape == (count, 2, count + 1)
+            and np.all((phones.stays > 0) & (phones.stays < 1)),
+            "topology.phones",
+        )
+
+
+def _check_calibration(calibration: Calibration) -> None:
+    judge, weighing, scoring = calibration.judge, calibration.weighing, calibration.scoring
+    _check_projection(judge.word, WORD_MEASURES, "calibration.judge.word")
+    _check_projection(judge.command, COMMAND_MEASURES, "calibration.judge.command")
+    pairs = scoring.worst_ratios, scoring.handicaps, scoring.sharpness
+    _require(
+        (judge.word.size, judge.command.size) == (2, len(VERDICTS))
+        and weighing.coefficients.shape == (2, WEIGHT_CUES)
+        and len(weighing.lip_ceiling) == 3
+        and all(len(pair) == 2 for pair in pairs),
+        "calibration",
+    )
+
+
+def _check_projection(projection: Projection, inputs: int, name: str) -> None:
+    for weights, bias in zip(projection.weights, projection.biases, strict=True):
+        _require(weights.shape == (inputs, len(bias)), name)
+        inputs = len(bias)
+    if blocks := projection.blocks:
+        count, width = len(blocks.dilations), len(projection.biases[0])
+        narrow = blocks.squeeze.shape[1]
+        _require(
+            blocks.squeeze.shape == (2 * count * width, narrow)
+            and blocks.expand.shape == (2 * count * narrow, width)
+            and blocks.biases.shape == (count, width)
+            and narrow <= width
+            and 0 < blocks.dilations.min() <= blocks.dilations.max() <= MAX_OFFSET,
+            f"{name}.blocks",
+        )
 
 
 def _check_stream(model: Model, stream: Stream, inputs: int, name: str) -> None:
@@ -39,14 +106,13 @@ def _check_stream(model: Model, stream: Stream, inputs: int, name: str) -> None:
     offsets = projection.offsets
     in_order = bool(np.all(np.diff(offsets) > 0)) and np.abs(offsets).max() <= MAX_OFFSET
     _require(in_order, f"{name}.projection.offsets")
-    for weights, bias in zip(projection.weights, projection.biases, strict=True):
-        _require(weights.shape == (inputs, len(bias)), f"{name}.projection")
-        inputs = len(bias)
+    _check_projection(projection, inputs, f"{name}.projection")
     _require(mixtures.links is None, f"{name}.mixtures.links")
-    _check_mixtures(model, mixtures, projection.size, name)
+    _check_mixtures(mixtures, projection.size, name)
     if stream.buried:
         side = sum(other.projection.size for other in model.streams if other is not stream)
-        _check_mixtures(model, stream.buried.mixtures, projection.size, f"{name}.buried")
+        _check_mixtures(stream.buried.mixtures, projection.size, f"{name}.buried")
+        _require(stream.buried.mixtures.state_count == mixtures.state_count, f"{name}.buried")
         _check_buried(stream.buried, projection.size, side, f"{name}.buried")
 
 
@@ -71,10 +137,10 @@ def _check_buried(buried: Buried, size: int, side_size: int, name: str) -> None:
     )
 
 
-def _check_mixtures(model: Model, mixtures: Mixtures, size: int, name: str) -> None:
+def _check_mixtures(mixtures: Mixtures, size: int, name: str) -> None:
     first, count = mixtures.first, len(mixtures.means)
     _require(
-        mixtures.state_count == model.topology.state_count
+        mixtures.state_count >= len(FILLER_UNITS)
         and (first[0], first[-1]) == (0, count)
         and np.diff(first).min() > 0
         and mixtures.log_weights.shape == mixtures.counts.shape == (count,)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,16 @@ import safetensors.numpy
 
 from rtavsr.errors import RtavsrError
 from rtavsr.files import write_atomically
+from rtavsr.model.calibration import Judge
 from rtavsr.model.checks import check_model
 from rtavsr.model.flatten import Tensors, rebuild
+from rtavsr.model.format1 import converted
 from rtavsr.model.model import Model
+from rtavsr.model.quantising import widened
 
-BUNDLED_MODEL = Path(__file__).parents[1] / "data" / "grid.rtav"
-FORMAT_VERSION = 1
+BUNDLED_MODEL = Path(__file__).parents[1] / "data" / "english.rtav"
+WORD_JUDGE = BUNDLED_MODEL.with_name("word-judge.rtav")
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 1 << 30
 RANGE_SUFFIX = ":range"  # beside an int8 tensor: [rows, 2], each row's centre and step
 
@@ -31,8 +36,8 @@ def write_container(path: Path, kind: str, tensors: Tensors, values: dict[str, A
     write_atomically(path, content.replace(_BLANK_CHECKSUM.encode(), checksum.encode(), 1))
 
 
-def read_container(path: Path) -> tuple[str, Tensors, dict[str, Any]]:
-    """The file's kind, its tensors as stored, and its other values."""
+def read_container(path: Path) -> tuple[str, int, Tensors, dict[str, Any]]:
+    """The file's kind, its version, its tensors as stored, and its other values."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise RtavsrError(f"{path}: over {MAX_FILE_BYTES >> 20} MB, so not an rtavsr model")
@@ -48,7 +53,7 @@ def read_container(path: Path) -> tuple[str, Tensors, dict[str, Any]]:
                 f"{path}: format version {version} is newer than this rtavsr reads"
                 f" ({FORMAT_VERSION}); upgrade rtavsr"
             )
-        return header["kind"], safetensors.numpy.load(content), header["values"]
+        return header["kind"], version, safetensors.numpy.load(content), header["values"]
     except OSError as error:
         raise RtavsrError(f"{path}: {error.strerror or error}") from error
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
@@ -57,11 +62,13 @@ def read_container(path: Path) -> tuple[str, Tensors, dict[str, Any]]:
 
 def read_model(path: Path) -> tuple[str, Model]:
     """The file's kind, `model` or `checkpoint`, and what it holds."""
-    kind, tensors, values = read_container(path)
+    kind, version, tensors, values = read_container(path)
+    if version == 1:
+        tensors, values = converted(tensors, values, word_judge())
     try:
-        model = rebuild(Model, _widened(tensors), values)
+        model = rebuild(Model, all_widened(tensors), values)
         check_model(model)
-    except (KeyError, ValueError, TypeError, IndexError) as error:
+    except (KeyError, ValueError, TypeError, IndexError, AttributeError) as error:
         raise RtavsrError(f"{path}: not a usable model: {error} is missing or wrong") from error
     return kind, model
 
@@ -74,15 +81,18 @@ def load_model(path: Path | str | None = None) -> Model:
     return model
 
 
-def _widened(tensors: Tensors) -> Tensors:
+@cache
+def word_judge() -> Judge:
+    """The judge that suits any model of `rtavsr train`, before it is fitted to one of them."""
+    return rebuild(Judge, *read_container(WORD_JUDGE)[2:])
+
+
+def all_widened(tensors: Tensors) -> Tensors:
     """Quantised tensors back in float32, and all of them in memory of their own."""
-    widened = {}
+    floats = {}
     for name, tensor in tensors.items():
         if (ranges := tensors.get(name + RANGE_SUFFIX)) is not None:
-            rows = tensor.reshape(len(tensor), -1) * ranges[:, 1:] + ranges[:, :1]
-            widened[name] = rows.reshape(tensor.shape)
+            floats[name] = widened(tensor, ranges)
         elif not name.endswith(RANGE_SUFFIX):
-            widened[name] = tensor.astype(
-                np.float32 if tensor.dtype == np.float16 else tensor.dtype
-            )
-    return widened
+            floats[name] = tensor.astype(np.float32 if tensor.dtype == np.float16 else tensor.dtype)
+    return floats

@@ -10,7 +10,7 @@ import numpy as np
 Tensors = dict[str, np.ndarray]
 
 
-def flatten(value: Any) -> tuple[Tensors, dict[str, Any]]:
+def flatten(value: Any, prefix: str = "") -> tuple[Tensors, dict[str, Any]]:
     """Names are dotted paths, such as `audio.projection.weights.0`."""
     tensors: Tensors = {}
     values: dict[str, Any] = {}
@@ -27,12 +27,16 @@ def flatten(value: Any) -> tuple[Tensors, dict[str, Any]]:
         else:
             values[name] = item.item() if isinstance(item, np.generic) else item
 
-    visit(value, "")
+    visit(value, prefix)
     return tensors, values
 
 
 def rebuild(kind: Any, tensors: Tensors, values: dict[str, Any], name: str = "") -> Any:
-    """The inverse of `flatten`, led by the annotations of `kind`. KeyError if a part is missing."""
+    """The inverse of `flatten`, led by the annotations of `kind`.
+
+    A part that is missing takes its field's default, so that fields can be added. KeyError if it
+    has none.
+    """
     if name in values:
         return tuple(values[name]) if typing.get_origin(kind) is tuple else values[name]
     if name in tensors:
@@ -45,8 +49,10 @@ def rebuild(kind: Any, tensors: Tensors, values: dict[str, Any], name: str = "")
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise KeyError(name)
     hints = typing.get_type_hints(kind)
-    parts = {
-        field.name: rebuild(hints[field.name], tensors, values, f"{name}.{field.name}".lstrip("."))
-        for field in dataclasses.fields(kind)
-    }
+    parts = {}
+    for field in dataclasses.fields(kind):
+        own = f"{name}.{field.name}".lstrip(".")
+        required = field.default is field.default_factory is dataclasses.MISSING
+        if required or any(f"{key}.".startswith(f"{own}.") for key in (*tensors, *values)):
+            parts[field.name] = rebuild(hints[field.name], tensors, values, own)
     return kind(**parts)

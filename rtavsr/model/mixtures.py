@@ -7,6 +7,7 @@ import numpy as np
 
 EMPTY_COUNT = 0.5  # frames; a component that explains less is pruned
 NO_PARENT = -1
+RARE_STATE = 0.1  # of the mean count
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Links:
     gates: np.ndarray  # [components] int32: the column that is added to the log weight
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mixtures:
     first: np.ndarray  # [states + 1] int64: state s owns components first[s] to first[s + 1]
     log_weights: np.ndarray  # [components] float32
@@ -47,6 +48,13 @@ class Mixtures:
         peaks = (self.log_weights - log_volume).astype(np.float32)
         return self.first, peaks, np.stack([self.means, gains], axis=1).astype(np.float32)
 
+    @cached_property
+    def priors(self) -> np.ndarray:
+        """[states]: each one's share of the training frames. No state is taken to be very rare."""
+        counts = np.add.reduceat(self.counts, self.first[:-1]).astype(np.float64) + 1e-9
+        counts += RARE_STATE * counts.mean()
+        return (counts / counts.sum()).astype(np.float32)
+
     def of_state(self, state: int) -> "Mixtures":
         own = slice(*self.first[state : state + 2])
         arrays = self.log_weights, self.means, self.log_deviations, self.counts
@@ -69,6 +77,8 @@ class Mixtures:
         fullest = np.lexsort((-self.counts, states))[self.first[:-1]]
         keep = self.counts >= EMPTY_COUNT
         keep[fullest] = True
+        if keep.all():
+            return self
         first = np.searchsorted(states[keep], np.arange(self.state_count + 1))
         log_weights = self.log_weights[keep]
         log_weights = log_weights - np.logaddexp.reduceat(log_weights, first[:-1])[states[keep]]

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from rtavsr.audio.front_end import ROW_SECONDS
 from rtavsr.model.buried import Buried
+from rtavsr.model.calibration import Calibration
 from rtavsr.model.face import FaceModel
+from rtavsr.model.front_end import ROW_SECONDS, FrontEnd
 from rtavsr.model.mixtures import Mixtures, side_by_side
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import Topology
@@ -24,18 +23,9 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """The small regressions that are fitted on held-out takes."""
-
-    stream_weights: np.ndarray  # [2, cues]; see decoding.weights
-    command: np.ndarray  # logistic, on decoding.confidence.command_evidence
-    word: np.ndarray  # logistic, on decoding.confidence.word_evidence
-
-
-@dataclass(frozen=True)
 class Model:
     frame_step: int  # the HMM takes a frame every so many 10 ms
-    typical_voice: np.ndarray  # the mean of the low cepstra in clear speech, from c1
+    front_end: FrontEnd
     audio: Stream
     video: Stream | None
     face: FaceModel | None
@@ -46,12 +36,13 @@ class Model:
 
     @property
     def words(self) -> tuple[str, ...]:
+        """Those with states of their own in the audio."""
         return tuple(self.topology.lexicon)
 
     @property
     def spells(self) -> bool:
         """Whether it hears words outside `words`, by their phones."""
-        return False
+        return self.topology.phones is not None
 
     @property
     def streams(self) -> tuple[Stream, ...]:

@@ -6,13 +6,17 @@ states apart. Every fusion model is such a table of joint moves; they differ in 
 its entries. The AV-HMM ("hmm") has no asynchrony, and one mixture for both streams' features.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
 
+from rtavsr.model.phones import PhoneSet
+
 # The first two units have one state each, so these are also the numbers of their mixtures.
 SILENCE, OTHER_SPEECH = 0, 1
+NO_MIXTURE = -1  # the lips of a word that has no model of them
 FILLER_UNITS = ("<silence>", "<other speech>")
 
 STAY, AUDIO_MOVES, VIDEO_MOVES, BOTH_MOVE = range(4)  # from the last state, BOTH_MOVE leaves
@@ -41,10 +45,14 @@ class Topology:
     lengths: np.ndarray  # [units] int64: states in each chain
     lexicon: dict[str, list[int]]  # each word's units
     log_moves: np.ndarray  # [joint states of all units, 4] float32; -inf where there is no move
+    # [2, states] int32: each state's audio and visual mixture. None if they are numbered alike.
+    mixtures: np.ndarray | None = None
+    phones: PhoneSet | None = None  # to spell any other word with
+    lip_words: dict[str, list[int]] = field(default_factory=dict)  # spelled words' visual mixtures
 
     @cached_property
     def first_state(self) -> np.ndarray:
-        """[units + 1]: where each unit's states start among a stream's mixtures."""
+        """[units + 1]: where each unit's states start."""
         return np.concatenate([[0], np.cumsum(self.lengths)])
 
     @cached_property
@@ -56,6 +64,21 @@ class Topology:
     @property
     def state_count(self) -> int:
         return int(self.first_state[-1])
+
+    @cached_property
+    def mixture_of_state(self) -> np.ndarray:
+        """[2, states]."""
+        alike = np.tile(np.arange(self.state_count, dtype=np.int32), (2, 1))
+        return alike if self.mixtures is None else self.mixtures
+
+    def spelled(self, word: str, phones: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """One way to say `word`: its [2, states] mixtures, and each state's chance of staying."""
+        assert self.phones
+        halves, lips = self.phones.halves(phones), np.array(self.lip_words.get(word, [NO_MIXTURE]))
+        stretched = lips[(2 * np.arange(len(halves)) + 1) * len(lips) // (2 * len(halves))]
+        return np.array([self.phones.mixtures.flat[halves], stretched]), self.phones.stays.flat[
+            halves
+        ]
 
     def chain(self, word: str) -> np.ndarray:
         """The states that either stream passes through in `word`."""

@@ -34,9 +34,10 @@ STAGES: dict[str, tuple[object, tuple[str, ...]]] = {
     "lip features": (LipFeatures, ("extract",)),
     "rest of tracking": (LipStream, ("track",)),
     "lip projection": (LipStream, ("write",)),
-    "scoring": (FrameScorer, ("score",)),
+    "scoring": (FrameScorer, ("prepare", "add_scores")),
     "search": (Search, ("advance",)),
-    "endpoint and verdict": (Decoder, ("step", "finish")),
+    "judging": (Decoder, ("_judge",)),
+    "endpointing": (Decoder, ("step", "finish")),
     "aligning streams": (Recognizer, ("push_audio", "push_video", "finish")),
 }
 # One call, in seconds. `own` leaves out the stages that it called.

@@ -9,7 +9,9 @@ import numpy as np
 
 from rtavsr.decoding.grammar import Grammar, grammar_from_phrases
 from rtavsr.errors import RtavsrError
+from rtavsr.model.calibration import Calibration
 from rtavsr.model.face import FaceModel
+from rtavsr.model.file import word_judge
 from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import Topology
@@ -23,14 +25,14 @@ from rtavsr.training.augment.copies import (
     stand_in_for_other_speech,
     talk_of,
 )
-from rtavsr.training.calibration.fitting import USUAL, calibrated, make_trials
+from rtavsr.training.calibration.fitting import calibrated
 from rtavsr.training.calibration.replay import heard_text, replay, word_error_rate
-from rtavsr.training.calibration.trials import Trial
+from rtavsr.training.calibration.trials import Trial, make_trials
 from rtavsr.training.corpus.clip import Clip
 from rtavsr.training.corpus.lexicon import Lexicon, vocabulary
 from rtavsr.training.corpus.takes import Take, read_takes, with_lips
 from rtavsr.training.face.fitting import fit_face_model
-from rtavsr.training.hmm.bootstrap import align_from_scratch, typical_voice
+from rtavsr.training.hmm.bootstrap import align_from_scratch, front_end_for
 from rtavsr.training.hmm.learning import learn_streams, no_projection
 from rtavsr.training.network.deltas import delta_projection, plain_copy
 from rtavsr.training.network.projections import Design, learn_projection
@@ -69,8 +71,8 @@ class Material:
     def copies(self, count: int, recipe: Recipe, rng: np.random.Generator) -> list[Copy]:
         """About `count` of the real takes, and the others in proportion."""
         if recipe.clean:
-            step, voice = recipe.frame_step, self.copier.typical_voice
-            return [plain_copy(take, step, voice) for take in (*self.real, *self.synthetic)]
+            step, front_end = recipe.frame_step, self.copier.front_end
+            return [plain_copy(take, step, front_end) for take in (*self.real, *self.synthetic)]
         count = min(count, recipe.copies_a_take * len(self.real))
         takes = [
             *share_out(self.real, count),
@@ -126,7 +128,7 @@ def prepare(sources: Sources, recipe: Recipe, rng: np.random.Generator) -> Mater
     synthetic = set(sources.synthetic)
     acoustics = Acoustics(sources.noises, [talk_of(take, recipe.frame_step) for take in other], rng)
     return Material(
-        copier=Copier(acoustics, recipe.frame_step, typical_voice(takes)),
+        copier=Copier(acoustics, recipe.frame_step, front_end_for(takes)),
         face=face,
         topology=topology,
         real=[t for t in takes if t.clip not in held_out and t.clip not in synthetic],
@@ -189,12 +191,12 @@ def learn_model(
     by_em, (audio, *video) = learned.by_em, learned.streams
     model = Model(
         frame_step=recipe.frame_step,
-        typical_voice=material.copier.typical_voice,
+        front_end=material.copier.front_end,
         audio=audio,
         video=video[0] if video else None,
         face=material.face if video else None,
         topology=learned.topology,
-        calibration=USUAL,
+        calibration=Calibration(word_judge()),
         grammar=grammar.text,
         report={},
     )

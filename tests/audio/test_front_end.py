@@ -3,18 +3,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtavsr.audio.front_end import MAX_PUSH, AudioFrontEnd, clip_rows, splice_many
+from rtavsr.audio.front_end import MAX_PUSH, AudioFrontEnd, clip_rows, splice_clip
 from rtavsr.audio.samples import Resampler, to_mono
 from rtavsr.errors import RtavsrError
+from rtavsr.model.front_end import FrontEnd
 from tests.signals import vowels
 
 OFFSETS = np.array([-6, -1, 0, 3, 8])
-VOICE = np.linspace(3, -3, 6, dtype=np.float32)
+VOICE = FrontEnd(typical_voice=np.linspace(3, -3, 6, dtype=np.float32))
 
 
-def frames(samples, sizes=(MAX_PUSH,), rate=16_000):
-    front_end, resampler = AudioFrontEnd(OFFSETS, 2, VOICE), Resampler(rate)
-    out, cues = [], np.zeros(2, np.float32)
+def frames(samples, sizes=(MAX_PUSH,), rate=16_000, settings=VOICE, offsets=OFFSETS):
+    front_end, resampler = AudioFrontEnd(settings, offsets, 2), Resampler(rate)
+    out, cues = [], np.zeros(3, np.float32)
 
     def drain():
         while front_end.next_frame(cues) is not None:
@@ -38,12 +39,15 @@ def test_any_chunking_gives_the_same_frames(sizes, rate):
     np.testing.assert_array_equal(frames(samples, sizes, rate), frames(samples, rate=rate))
 
 
-def test_streaming_gives_what_training_sees():
+@pytest.mark.parametrize(
+    ("settings", "offsets", "first"),
+    [(VOICE, OFFSETS, 0), (FrontEnd(40, 40, mean_seconds=1.4), np.array([13, 14]), -14)],
+)
+def test_streaming_gives_what_training_sees(settings, offsets, first):
     samples = vowels(5.0)
-    rows = clip_rows(samples, VOICE)
-    padded = np.pad(rows, ((6, 8), (0, 0)), "edge")
-    expected = splice_many(padded, np.arange(0, len(rows), 2) + 6, OFFSETS)
-    np.testing.assert_array_equal(frames(samples, [1, 333]), expected)
+    rows = clip_rows(samples, settings)
+    expected, _ = splice_clip(rows, np.arange(first, len(rows), 2), offsets, settings)
+    np.testing.assert_array_equal(frames(samples, [1, 333], 16_000, settings, offsets), expected)
 
 
 @pytest.mark.parametrize("gain", [1e-4, 30.0])
@@ -62,7 +66,7 @@ def test_a_frame_depends_on_no_more_than_its_look_ahead():
 def test_a_coloured_microphone_is_learned_away():
     samples = vowels(40.0)
     dull = np.convolve(samples, np.float32([1, 0.8]), "same")
-    gap = np.abs(clip_rows(dull, VOICE) - clip_rows(samples, VOICE))[:, 1]
+    gap = np.abs(clip_rows(dull, VOICE) - clip_rows(samples, VOICE))[:, 0, 1]
     assert gap[-500:].mean() < 0.3 * gap[:50].mean()
 
 

@@ -3,20 +3,23 @@ import numpy as np
 import pytest
 
 from rtavsr.audio import mfcc
+from rtavsr.model.front_end import FrontEnd
 from tests.signals import vowels
+
+PLAIN = FrontEnd()
 
 
 def cepstra(samples, warp=1.0):
-    out = np.zeros((len(samples) // mfcc.HOP + 1, mfcc.CEPSTRA), np.float32)
-    return out[: mfcc.Mfcc(warp).push(samples, out)]
+    out = np.zeros((len(samples) // mfcc.HOP + 1, PLAIN.cepstra), np.float32)
+    return out[: mfcc.Mfcc(PLAIN, warp).push(samples, out)]
 
 
 def test_agrees_with_kaldi():
     options = kaldi.MfccOptions()
     options.frame_opts.dither, options.frame_opts.window_type = 0, "hamming"
-    options.mel_opts.num_bins = mfcc.BANDS
-    options.mel_opts.low_freq, options.mel_opts.high_freq = mfcc.LOW_HZ, mfcc.HIGH_HZ
-    options.num_ceps, options.use_energy, options.cepstral_lifter = mfcc.CEPSTRA, False, 0
+    options.mel_opts.num_bins = PLAIN.bands
+    options.mel_opts.low_freq, options.mel_opts.high_freq = PLAIN.low_hz, PLAIN.high_hz
+    options.num_ceps, options.use_energy, options.cepstral_lifter = PLAIN.cepstra, False, 0
     samples = vowels(1.0) * 1000 + 50
     reference = kaldi.OnlineMfcc(options)
     reference.accept_waveform(mfcc.RATE, samples)
@@ -28,7 +31,7 @@ def test_agrees_with_kaldi():
 def test_warping_moves_a_tone_as_a_change_of_pitch_would():
     def strongest_band(hertz, warp):
         tone = np.sin(2 * np.pi * hertz * np.arange(800) / mfcc.RATE).astype(np.float32)
-        return (cepstra(tone, warp)[0] @ mfcc.tables().dct).argmax()
+        return (cepstra(tone, warp)[0] @ mfcc.tables(PLAIN).dct).argmax()
 
     assert strongest_band(2000, 1.2) == strongest_band(2400, 1.0) > strongest_band(2000, 1.0)
 

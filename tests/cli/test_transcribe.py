@@ -6,9 +6,11 @@ import sys
 import threading
 
 import pytest
+import scipy.io.wavfile
 
 from rtavsr.training.corpus.manifest import load_clips
 from tests.capture.ffmpeg import ffmpeg, set_display_matrix
+from tests.speech import recording
 
 SENTENCE = "bin blue at f two now"
 FAST = "-preset ultrafast"
@@ -69,10 +71,7 @@ def test_the_lips_are_used_in_ordinary_video(variants, name):
 def test_grid_as_distributed(corpus):
     clips = load_clips([corpus / "grid/originals.tsv"])
     result = transcribe("--json", *(clip.path for clip in clips))
-    heard = [word for clip in clips for text in texts(result, clip.path) for word in text.split()]
-    said = [word for clip in clips for word in clip.words]
-    # One clip's picture is ruined throughout, and by ear its "in" is as near to "at".
-    assert sum(a != b for a, b in zip(heard, said, strict=True)) <= 1
+    assert [texts(result, clip.path) for clip in clips] == [[" ".join(c.words)] for c in clips]
 
 
 def test_each_file_starts_afresh_and_keeps_its_name(clip, corpus):
@@ -108,11 +107,11 @@ def test_tags_reach_the_final(clip, tmp_path):
     assert (final["intent"], final["slots"]) == ("put", {"colour": "blue", "n": "2"})
 
 
-def test_an_unknown_word_stops_the_run(tmp_path):
-    (tmp_path / "phrases.txt").write_text("bin blue\nbin purple\n")
+def test_a_word_that_cannot_be_guessed_stops_the_run(tmp_path):
+    (tmp_path / "phrases.txt").write_text("bin blue\nbin 紫色\n", encoding="utf-8")
     result = transcribe("--grammar", tmp_path / "phrases.txt", "unread.mp4")
     assert result.returncode == 1 and "unread" not in result.stderr
-    assert "phrases.txt:2: the model does not know the word 'purple'" in result.stderr
+    assert "phrases.txt:2: cannot guess how to say the word '紫色'" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -131,3 +130,14 @@ def test_a_pipe_gives_its_final_before_it_ends(clip, tmp_path, name, options, fl
         process.communicate()
     assert (final["source"], final["text"], process.returncode) == ("-", SENTENCE, 0)
     assert (final["audio_weight"] < 1) == (name == "a.mkv")
+
+
+def test_a_typed_command_is_heard_after_the_wake_phrase(tmp_path):
+    (tmp_path / "commands.txt").write_text("turn on the kitchen lights\n")
+    command = "turn on the kitchen lights"
+    samples = recording(command, 1, "hey computer", 0.5, "turn on the", 3, "kitchen lights")
+    scipy.io.wavfile.write(tmp_path / "talk.wav", 16_000, samples)
+    options = "--grammar", tmp_path / "commands.txt", "--wake", "hey computer", "--pause", 4
+    result = transcribe("--json", *options, tmp_path / "talk.wav")
+    kinds = [e["type"] for e in events_of(result, tmp_path / "talk.wav") if e["type"] != "partial"]
+    assert (kinds, texts(result, tmp_path / "talk.wav")) == (["wake", "final"], [command])

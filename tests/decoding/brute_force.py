@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtavsr.decoding.search.graph import PAUSE_LOG_WEIGHT
+from rtavsr.model.calibration import Costs
 from rtavsr.model.topology import MOVES, SILENCE, joint_states
 from rtavsr.training.hmm.transitions import Tying, new_topology
 
@@ -24,7 +24,7 @@ def sentence_paths(topology, words, frames):
                 yield 0.0, []
             return
         for score, path in within(SILENCE, (0, 0), done, left):
-            yield PAUSE_LOG_WEIGHT + score, path
+            yield score - Costs.pause, path
         if done < len(words):
             yield from within(topology.lexicon[words[done]][0], (0, 0), done + 1, left)
 

@@ -5,9 +5,11 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from rtavsr.decoding.scoring.likelihoods import log_likelihoods
+from rtavsr.decoding.scoring.likelihoods import MixtureScorer, log_likelihoods
+from rtavsr.decoding.scoring.projector import Projector
 from rtavsr.model.mixtures import Mixtures
-from rtavsr.model.projection import Projection, Projector
+from rtavsr.model.projection import Blocks, Projection
+from rtavsr.model.quantising import quantised, widened
 
 
 def random_mixtures(rng, counts):
@@ -23,6 +25,10 @@ def test_scores_agree_with_scipy():
     each += mixtures.log_weights
     expected = np.transpose([logsumexp(each[:, a:b], axis=1) for a, b in pairwise(mixtures.first)])
     np.testing.assert_allclose(log_likelihoods(mixtures, x, np.arange(3)), expected, atol=1e-3)
+    scorer, live = MixtureScorer(mixtures), np.zeros((50, 3), np.float32)
+    for frame, out in zip(x / 2, live, strict=True):
+        scorer.score(frame, out)
+    np.testing.assert_allclose(live, log_likelihoods(mixtures, x / 2, np.arange(3)), atol=0.01)
 
 
 def test_pruning_drops_the_empty_but_leaves_every_state_something():
@@ -43,3 +49,20 @@ def test_one_frame_is_projected_as_many_are(sizes):
     for spliced, row in zip(inputs, out, strict=True):
         Projector(projection).apply(spliced, row)
     np.testing.assert_allclose(out, projection.apply(inputs), atol=1e-4)
+
+
+@pytest.mark.parametrize("in_8_bits", [False, True])
+def test_blocks_remember_the_past_frame_by_frame(in_8_bits):
+    rng = np.random.default_rng(0)
+
+    def matrix(*shape):
+        values = rng.standard_normal(shape, np.float32) / 4
+        return widened(*quantised(values)) if in_8_bits else values
+
+    blocks = Blocks(np.array([1, 3]), matrix(2 * 2 * 18, 7), matrix(2 * 2 * 7, 18), matrix(2, 18))
+    biases = matrix(1, 18)[0], matrix(1, 5)[0]
+    projection = Projection(np.zeros(1, int), (matrix(9, 18), matrix(18, 5)), biases, blocks)
+    inputs, out, projector = matrix(30, 9), np.zeros((30, 5), "f"), Projector(projection)
+    for spliced, row in zip(inputs, out, strict=True):
+        projector.apply(spliced, row)
+    np.testing.assert_allclose(out, projection.apply(inputs), atol=5e-3 if in_8_bits else 1e-4)

@@ -34,7 +34,7 @@ def test_what_is_exported_comes_back(model, scratch, precision, error):
     assert tensors.keys() == expected.keys()
     for name, tensor in expected.items():
         assert tensors[name].dtype == tensor.dtype
-        largest = np.abs(tensor[np.isfinite(tensor)]).max()
+        largest = np.abs(tensor[np.isfinite(tensor)]).max(initial=0)
         np.testing.assert_allclose(tensors[name], tensor, atol=error * largest)
 
 

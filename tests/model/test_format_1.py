@@ -5,13 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rtavsr.capture.media import read_media
 from rtavsr.daemon.budget import Budget, load_budget
+from rtavsr.decoding.grammar import grammar_from_phrases
 from rtavsr.effort import Effort
 from rtavsr.events import Final
-from rtavsr.model.file import load_model
+from rtavsr.model.file import all_widened, load_model, read_container
+from rtavsr.model.format1 import REGRESSIONS, RENAMED
 from rtavsr.recognizer import Recognizer
 from rtavsr.training.corpus.manifest import load_clips
 
@@ -57,7 +60,7 @@ def test_a_model_gives_the_words_with_its_own_grammar(name, streams):
     for text, take in TAKES.items():
         (final,) = finals(recognizer, take)
         assert (final.text, final.slots) == (text, {"verb": text.split()[0]})
-        assert final.confidence > 0.9
+        assert np.mean([word.confidence for word in final.words]) > 0.9  # its `confidence` then
         assert final.start == pytest.approx(0.5, abs=0.15)
         if streams == "av" and name in WITH_BOTH_STREAMS:
             assert 0.4 < final.audio_weight < 0.95
@@ -105,3 +108,30 @@ def test_a_recorded_folder_teaches_a_stored_model_a_word(tmp_path):
     recognizer = Recognizer(taught)
     for text, take in (TAKES | {"bin soon": BIN_SOON}).items():
         assert texts(recognizer, take) == [text]
+
+
+@pytest.mark.parametrize("streams", ["av", "audio", "video"])
+def test_the_model_that_was_bundled_still_hears_and_sees(corpus, streams):
+    recognizer = Recognizer(STORED / "grid.rtav", streams=streams)
+    assert texts(recognizer, corpus / "grid/s1/bbaf2n.mp4") == ["bin blue at f two now"]
+
+
+def test_the_model_that_was_bundled_obeys_no_fragment_and_no_other_speech(corpus):
+    for phrase in ("two now", "blue at f two now", "bin blue at f two", "bin red at f two now"):
+        recognizer = Recognizer(
+            STORED / "grid.rtav", grammar_from_phrases([phrase]), streams="audio"
+        )
+        assert texts(recognizer, corpus / "grid/s1/bbaf2n.mp4") == []
+    recognizer = Recognizer(STORED / "grid.rtav")
+    assert not any(texts(recognizer, corpus / f"offtopic/{n:03}.opus") for n in range(5))
+
+
+def test_export_writes_format_2_and_loses_nothing(tmp_path):
+    rtavsr("export", STORED / "buried.rtav", "-o", tmp_path / "new.rtav")
+    *_, old_tensors, old_values = read_container(STORED / "buried.rtav")
+    _, version, tensors, values = read_container(tmp_path / "new.rtav")
+    assert version == 2
+    assert old_values.items() <= values.items()
+    for name, tensor in all_widened(old_tensors).items():
+        if name not in REGRESSIONS:
+            np.testing.assert_array_equal(tensors[RENAMED.get(name, name)], tensor)

@@ -81,7 +81,7 @@ def test_an_av_hmm_shares_its_components_between_the_streams(material, tmp_path)
 
 def test_training_and_the_decoder_observe_the_same_context(material, tmp_path):
     model, take = trained(material, tmp_path, bmm=BURIAL), material.real[0]
-    copy = plain_copy(take, model.frame_step, model.typical_voice)
+    copy = plain_copy(take, model.frame_step, model.front_end)
     utterance = observed(copy, [stream.projection for stream in model.streams], 1.0)
     offline = in_context(utterance, [stream.buried.context for stream in model.streams])
     recognizer = Recognizer(model, threshold=2)

@@ -16,6 +16,7 @@ from rtavsr.daemon.server import limits
 from rtavsr.daemon.server.feed import Feed, joined
 from rtavsr.daemon.server.pairing import Pairing
 from rtavsr.decoding.grammar import Grammar
+from rtavsr.decoding.judging.endpoint import DEFAULT_PAUSE
 from rtavsr.effort import Effort
 from rtavsr.events import Event, Final, Partial, Rejected, Status
 from rtavsr.model.model import Model
@@ -33,8 +34,9 @@ class Engine:
 
     model: Model
     grammar: Grammar
-    threshold: float
+    threshold: float | None
     effort: Effort
+    pause: float = DEFAULT_PAUSE
 
 
 class Clients:
@@ -142,7 +144,12 @@ class ClientStream:
                 spare.reset()
                 return spare
         return Recognizer(
-            engine.model, grammar, streams=streams, threshold=engine.threshold, effort=engine.effort
+            engine.model,
+            grammar,
+            streams=streams,
+            threshold=engine.threshold,
+            effort=engine.effort,
+            pause=engine.pause,
         )
 
     def _recognise(

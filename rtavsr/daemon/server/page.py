@@ -19,6 +19,7 @@ from rtavsr.daemon.server.grammar_summary import describe_grammar
 from rtavsr.daemon.server.listening import Address
 from rtavsr.daemon.server.trial import Trial
 from rtavsr.decoding.grammar import Grammar
+from rtavsr.decoding.judging.verdict import DEFAULT_THRESHOLD
 from rtavsr.recognizer import Snapshot
 
 VIEW_PERIOD = 0.05  # s between views, at least
@@ -52,7 +53,9 @@ class Page:
             "camera": camera,
             "listens": microphone or (camera and self._feed.streams != "audio"),
             "wake": self._feed.wake,
-            "threshold": clients.engine.threshold,
+            "threshold": DEFAULT_THRESHOLD
+            if clients.engine.threshold is None
+            else clients.engine.threshold,
             "wyoming": wyoming and str(wyoming),
             "message_bytes": limits.TEXT_BYTES,
         }

@@ -60,6 +60,7 @@ class Trial:
                 grammar,
                 streams=feed.streams,
                 threshold=engine.threshold,
+                pause=engine.pause,
                 effort=engine.effort,
             )
             summary.update(describe_grammar(grammar))

@@ -106,6 +106,18 @@ class Grammar:
             nodes = {arc.target for n in nodes for arc in self._arcs_with(n, word)}
         return nodes
 
+    def surprise(self, words: Iterable[str]) -> float:
+        """Nats of choice that the likeliest path through these words takes."""
+        costs = {0: 0.0}
+        for word in words:
+            steps = [
+                (c - a.log_weight, a.target)
+                for n, c in costs.items()
+                for a in self._arcs_with(n, word)
+            ]
+            costs = {target: cost for cost, target in sorted(steps, reverse=True)}
+        return min(costs.values(), default=math.inf)
+
     def sample(self, rng: np.random.Generator) -> tuple[str, ...]:
         """A sentence, drawn by the grammar's own probabilities."""
         words: list[str] = []

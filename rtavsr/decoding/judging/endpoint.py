@@ -1,12 +1,13 @@
 """When an utterance is over."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rtavsr.decoding.search.graph import Phase
-from rtavsr.decoding.search.viterbi import Search
 
-LONGEST_UTTERANCE_SECONDS = 15.0
+LONGEST_COMMAND_SECONDS = 20.0
+DEFAULT_PAUSE, MIN_PAUSE, MAX_PAUSE = 2.0, 0.2, 10.0  # seconds that a speaker may hesitate
+BETWEEN_COMMANDS = 0.3  # seconds of silence, after which further speech may be another command
 
 
 @dataclass(frozen=True)
@@ -15,29 +16,35 @@ class Rule:
 
     phase: Phase
     silence: float  # seconds of it
-    length: float = 0.0  # seconds since the utterance began
-    gain: float = -math.inf  # nats that the utterance has scored
-    lead: float = 0.0  # nats ahead of every path that is still in mid-sentence
+    length: float = 0.0  # seconds since the command began
+    confidence: float = 0.0  # in the command; it is asked for just once, as the silence passes
 
 
-RULES = (
-    # A long, well-matched sentence that can go no further is unmistakable. A short or doubtful
-    # one may be the start of something else, and waits to see whether the speech goes on.
-    Rule(Phase.COMPLETE, silence=0.04, length=0.8, gain=250.0, lead=3.0),
-    Rule(Phase.COMPLETE, silence=0.22, gain=70.0, lead=3.0),
-    Rule(Phase.COMPLETE, silence=0.5),
-    Rule(Phase.EXTENDABLE, silence=0.7),
-    Rule(Phase.INCOMPLETE, silence=1.0),
-    Rule(Phase.IDLE, silence=0.4),
-)
-
-
-def is_endpoint(search: Search, phase: int, silence: float, length: float, gain: float) -> bool:
-    return length >= LONGEST_UTTERANCE_SECONDS or any(
-        phase == rule.phase
-        and silence >= rule.silence - 1e-6
-        and length >= rule.length
-        and gain >= rule.gain
-        and (not rule.lead or search.lead_over(Phase.WORD, Phase.INCOMPLETE) >= rule.lead)
-        for rule in RULES
+def rules(pause: float) -> tuple[Rule, ...]:
+    return (
+        # A long, well-matched sentence that can go no further is unmistakable. A short or doubtful
+        # one may be the start of something else, and waits to see whether the speech goes on.
+        Rule(Phase.COMPLETE, silence=0.06, length=0.9, confidence=0.8),
+        Rule(Phase.COMPLETE, silence=0.2, length=0.8, confidence=0.6),
+        Rule(Phase.COMPLETE, silence=0.36),
+        Rule(Phase.EXTENDABLE, silence=0.4 * pause),
+        Rule(Phase.INCOMPLETE, silence=pause),
+        Rule(Phase.IDLE, silence=0.4),
+        Rule(Phase.OTHER_PAUSE, silence=1.0),  # within <GARBAGE>
     )
+
+
+class Endpointer:
+    def __init__(self, pause: float, frame_seconds: float) -> None:
+        self._rules = [
+            (int(r.phase), round(r.silence / frame_seconds), r.length / frame_seconds, r.confidence)
+            for r in rules(pause)
+        ]
+
+    def is_over(self, phase: int, quiet: int, age: int, confidence: Callable[[], float]) -> bool:
+        """`quiet` and `age` count the best path's frames of silence, and since it began."""
+        return any(
+            quiet == silence and confidence() >= least if least else quiet >= silence
+            for own, silence, length, least in self._rules
+            if phase == own and age >= length
+        )

@@ -1,88 +1,158 @@
-"""One path through the grammar, with what each stream made of it."""
+"""One path through the grammar, with what each stream made of it and of the second before it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from functools import cached_property
 
 import numpy as np
 
-from rtavsr.decoding.judging.presence import speech_frames
-from rtavsr.decoding.scoring.frame_scorer import FrameScorer
-from rtavsr.decoding.scoring.frames import FRAME_SNR, SPEECH, Frames
-from rtavsr.decoding.scoring.likelihoods import ratios
-from rtavsr.decoding.search.graph import NO_WORD, Graph
-from rtavsr.decoding.search.viterbi import CLEAR_LEAD, Path
+from rtavsr.decoding.grammar import Grammar
+from rtavsr.decoding.grammar.words import GARBAGE
+from rtavsr.decoding.scoring.frames import Frames
+from rtavsr.decoding.search.viterbi import Path, Search, Segment
+from rtavsr.model.model import AUDIO, Model
+from rtavsr.model.topology import NO_MIXTURE, OTHER_SPEECH, SILENCE
 
 CONTEXT_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class WordSpan:
-    word: str
-    frames: slice  # within the path
-    lead: float  # nats ahead of the best other word that ended with it
+CLEAR_LEAD = 40.0  # nats; a lead over a rival is counted up to this
+MOST_CHOICE = 14.0  # nats
+OTHER_SPEECH_PRIOR = 0.2  # where it has a mixture of its own
+WORST_LOG_POSTERIOR = -16.0
+# The rows of `Hypothesis.fits`, all about one frame.
+RATIO = 0  # how much likelier the path's state is for this frame than beforehand, as a log
+STATE_GAP = 1  # how much likelier the best state is than the path's, as a log
+SOUND_GAP = 2  # the same, with a phone's states taken together
+CERTAINTY = 3  # the probability of the best sound
+SPEECH = 4  # the probability of any but silence
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    words: list[WordSpan]
+    words: list[Segment]  # without <GARBAGE>
+    leads: list[float]  # each word's, over the best sentence that lacks it
+    whole: bool  # whether the grammar can end after them
     deficit: float  # nats behind the best path of any kind
-    speech_before: float  # the share of the second before it that held speech
-    unrest_before: float  # dB by which that second stood above the quietest noise, on average
-    fullness: float  # the share of the whole source so far that its words take up
-    # The rest have an entry for each frame of the path.
+    margin: float  # nats ahead of the best sentence that means something else
+    choice: float  # nats that the grammar left open along it
+    intent: str | None
+    slots: dict[str, str]
+    frame_seconds: float
+    # The rest have an entry for each frame.
     rows: np.ndarray  # in the `Frames` rings
     mixtures: np.ndarray  # [2, frames]
-    in_word: np.ndarray
+    sounds: np.ndarray  # the number of the phone, or of the state in a word with its own
+    excused: np.ndarray  # <GARBAGE>, or part of an earlier command
     cues: np.ndarray  # [frames, cues]
-    weights: np.ndarray  # [2, frames]
-    ratios: np.ndarray  # [2, frames]; 0 where a stream is missing
-    over_silence: np.ndarray  # the same, less the ratios of silence
+    weights: np.ndarray  # [2, frames]; 0 where a stream is missing or has no model
+    fits: np.ndarray  # [2, 5, frames]; 0 there too
 
     @property
     def text(self) -> str:
-        return " ".join(span.word for span in self.words)
+        return " ".join(segment.word for segment in self.words)
+
+    @property
+    def audio_weight(self) -> float:
+        """The audio's share of the stream weights, over the words."""
+        audio, video = self.weights[:, self.in_word].sum(axis=1).tolist()
+        return audio / max(audio + video, 1e-9)
+
+    def by_ear(self) -> "Hypothesis":
+        only = np.array([[1], [0]], np.float32)
+        return replace(self, weights=self.weights * only, fits=self.fits * only[:, None])
+
+    @cached_property
+    def in_word(self) -> np.ndarray:
+        inside = np.zeros(len(self.rows), bool)
+        for segment in self.words:
+            inside[segment.frames] = True
+        return inside
 
 
-def word_spans(path: Path, graph: Graph) -> list[WordSpan]:
-    """The last one may be unfinished."""
-    starts = np.flatnonzero(~np.isnan(path.leads))
-    ends = [*starts[1:].tolist(), len(path.states)]
-    leads = [*path.leads[starts[1:]].tolist(), CLEAR_LEAD / 2]  # the last had no rival to meet
-    words = graph.word[path.states[starts]].tolist()
-    return [
-        WordSpan(graph.words[word], slice(start, end), lead)
-        for word, start, end, lead in zip(words, starts.tolist(), ends, leads, strict=False)
-        if word != NO_WORD
-    ]
+class Examiner:
+    """Compares a path with the best that any sounds at all could do."""
 
+    def __init__(self, model: Model, frames: Frames) -> None:
+        self._frames, self._scoring = frames, model.calibration.scoring
+        self._log_priors, self._sound_starts = [], []
+        for n, stream in enumerate(model.streams):
+            priors, starts = stream.mixtures.priors.copy(), np.arange(stream.mixtures.state_count)
+            pooled = n == AUDIO and self._scoring.pools_speech
+            priors[OTHER_SPEECH] = 1e-9 if pooled else OTHER_SPEECH_PRIOR
+            if n == AUDIO and (phones := model.topology.phones):
+                others = np.setdiff1d(starts, phones.mixtures)
+                starts = np.union1d(others, phones.mixtures.min(axis=(1, 2)))
+            self._log_priors.append(np.log(priors / priors.sum()))
+            self._sound_starts.append(starts)
 
-def examine(
-    path: Path, deficit: float, graph: Graph, frames: Frames, scorer: FrameScorer
-) -> Hypothesis:
-    rows = frames.last_decoded(len(path.states))
-    mixtures, cues, weights = graph.mixture[:, path.states], frames.cues[rows], frames.weights[rows]
-    path_ratios = np.array([scorer.path_ratios(n, rows, mixtures[n]) for n in range(2)])
-    silence = np.array(
-        [ratios(np.zeros(1), np.maximum(cues[:, SPEECH + n], 0), n) for n in range(2)]
-    )
-    context = round(CONTEXT_SECONDS / frames.seconds)
-    before = frames.last_decoded(min(len(rows) + context, frames.decoded))[: -len(rows)]
-    before = before[frames.time[before] > frames.time[rows[0]] - CONTEXT_SECONDS]
-    speech_before = len(speech_frames(frames, before)) / context
-    unrest_before = float(frames.cues[before, FRAME_SNR].sum()) / max(len(before), 1)
-    in_word = graph.word[path.states] != NO_WORD
-    fullness = in_word.sum() * frames.seconds / (frames.time[rows[-1]] + frames.seconds)
-    words = word_spans(path, graph)
-    return Hypothesis(
-        words,
-        deficit,
-        speech_before,
-        unrest_before,
-        fullness,
-        rows,
-        mixtures,
-        in_word,
-        cues,
-        weights.T,
-        path_ratios,
-        path_ratios - silence,
-    )
+    def examine(
+        self, search: Search, path: Path, grammar: Grammar, deficit: float | None, told: int
+    ) -> Hypothesis:
+        """`deficit` is None unless the sentence is whole. Frames before `told` were commands."""
+        frames, length = self._frames, len(path.states)
+        context = round(CONTEXT_SECONDS / frames.seconds)
+        rows = frames.last_decoded(min(length + context, frames.decoded))
+        rows = rows[frames.time[rows] > frames.time[rows[-length]] - CONTEXT_SECONDS + 1e-3]
+        start = len(rows) - length
+        mixtures = np.full((2, len(rows)), SILENCE)
+        mixtures[:, start + 1 :] = search.graph.mixture[:, path.states[1:]]
+        excused = np.arange(frames.decoded - len(rows), frames.decoded) < told
+        words: list[Segment] = []
+        for word, own in path.words:
+            own = slice(start + own.start, start + own.stop)
+            if word == GARBAGE:
+                excused[own.start if words else 0 : own.stop] = True
+            else:
+                words.append(Segment(word, own))
+                mixtures[:, own.start] = search.graph.mixture[:, path.states[own.start - start]]
+        weights = frames.weights[rows].T * (mixtures != NO_MIXTURE)
+        fits = np.zeros((2, 5, len(rows)), np.float32)
+        for stream in range(len(frames.ratios)):
+            if (here := weights[stream] > 0).any():
+                fits[stream][:, here] = self._fits(stream, rows[here], mixtures[stream, here])
+        said = [segment.word for segment in path.words]
+        meaning: tuple[str | None, dict[str, str]] = None, {}
+        leads, margin = [CLEAR_LEAD] * len(said), CLEAR_LEAD
+        if deficit is not None:
+            meaning = grammar.interpret(said)
+            for rival, behind in search.rivals(path):
+                if list(rival) == said or behind >= CLEAR_LEAD:
+                    continue
+                for change, first, end, _, _ in SequenceMatcher(None, said, rival).get_opcodes():
+                    for n in range(first, end) if change != "equal" else ():
+                        leads[n] = min(leads[n], behind)
+                if behind < margin and (meaning[0] is None or grammar.interpret(rival) != meaning):
+                    margin = behind
+        return Hypothesis(
+            words,
+            [lead for lead, word in zip(leads, said, strict=True) if word != GARBAGE],
+            deficit is not None,
+            deficit or 0.0,
+            margin,
+            min(grammar.surprise(said), MOST_CHOICE),
+            *meaning,
+            frames.seconds,
+            rows,
+            mixtures,
+            np.searchsorted(self._sound_starts[AUDIO], mixtures[AUDIO], "right"),
+            excused,
+            frames.cues[rows],
+            weights,
+            fits,
+        )
+
+    def _fits(self, stream: int, rows: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
+        log_priors, starts = self._log_priors[stream], self._sound_starts[stream]
+        table = self._frames.ratios[stream][rows]
+        table *= np.float32(self._scoring.sharpness[stream])
+        table += log_priors
+        table -= table.max(axis=1, keepdims=True)
+        each = np.arange(len(rows))
+        own = np.maximum(table[each, mixtures], WORST_LOG_POSTERIOR)
+        sounds = np.add.reduceat(
+            np.exp(np.maximum(table, -40, out=table), out=table), starts, axis=1
+        )
+        total, best = sounds.sum(axis=1), sounds.max(axis=1)
+        sound = sounds[each, np.searchsorted(starts, mixtures, "right") - 1]
+        sound_gap = np.minimum(np.log(best / sound), -WORST_LOG_POSTERIOR)
+        ratio = own - np.log(total) - log_priors[mixtures]
+        return np.array([ratio, -own, sound_gap, best / total, 1 - sounds[:, SILENCE] / total])

@@ -7,9 +7,8 @@ delay voice and lips agree best, and whether the model can read these lips at al
 import numpy as np
 
 from rtavsr.decoding.judging.hypothesis import Hypothesis
-from rtavsr.decoding.scoring.frame_scorer import FrameScorer
 from rtavsr.decoding.scoring.frames import Frames
-from rtavsr.model.model import AUDIO, VIDEO
+from rtavsr.model.model import AUDIO, VIDEO, Model
 
 LAG_STEP = 0.04  # seconds
 LAGS = np.arange(-2, 7)  # steps by which a camera's time stamps may be late
@@ -23,8 +22,8 @@ MIN_TRUST = 0.2
 
 
 class LipReview:
-    def __init__(self, scorer: FrameScorer) -> None:
-        self._scorer = scorer
+    def __init__(self, model: Model) -> None:
+        self._worst = model.calibration.scoring.worst_ratios
         # For each lag, ratios summed over the frames: of both streams, and of the lips alone.
         self._agreement = np.zeros((2, len(LAGS)))
         self._frames = 0.0
@@ -60,13 +59,10 @@ class LipReview:
         spoken = spoken[spoken + shifts[-1] < len(hypothesis.rows)]
         rows = (hypothesis.rows[spoken] + shifts[:, None]) % frames.size  # [shifts, frames]
         usable = (frames.weights[rows] > 0).all(axis=(0, 2))
-        rows, states = (
-            rows[:, usable],
-            np.tile(hypothesis.mixtures[AUDIO, spoken[usable]], len(shifts)),
-        )
+        rows, mixtures = rows[:, usable], hypothesis.mixtures[:, spoken[usable]]
         voice, lips = (
-            self._scorer.path_ratios(stream, rows.ravel(), states).reshape(rows.shape).sum(axis=1)
-            for stream in (AUDIO, VIDEO)
+            frames.ratios[n][rows, mixtures[n]].clip(self._worst[n]).sum(axis=1)
+            for n in (AUDIO, VIDEO)
         )
         # The path keeps to the time of whichever stream was stronger, so both have to slide.
         lags = self._steps + SHIFTS - SHIFTS[:, None]

@@ -1,43 +1,48 @@
-"""Both streams' mixtures, applied to the decoder's frames and weighed against each other."""
+"""Both streams' mixtures, applied to the decoder's frames and weighed against each other.
 
-from collections.abc import Callable
+Search gets log-likelihood ratios against a background: the better of silence and any speech. They
+mean the same in either stream and in any noise, and a missing stream simply scores zero.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from rtavsr.decoding.scoring.frames import BACKGROUND, LIP_QUALITY, SPEECH, Frames
-from rtavsr.decoding.scoring.likelihoods import (
-    Scorer,
-    log_likelihoods,
-    path_log_likelihoods,
-    ratios,
-)
+from rtavsr.decoding.scoring.likelihoods import MixtureScorer
 from rtavsr.decoding.scoring.observations import Observations
 from rtavsr.decoding.scoring.weights import StreamWeigher
-from rtavsr.decoding.search.viterbi import Search
-from rtavsr.model.mixtures import Mixtures
+from rtavsr.jit import kernel
 from rtavsr.model.model import AUDIO, VIDEO, Model
+from rtavsr.model.topology import NO_MIXTURE, OTHER_SPEECH, SILENCE
 
 
 class FrameScorer:
+    """A `search.viterbi.Scorer` of the frame that it was last told to `prepare`."""
+
     def __init__(self, model: Model, frames: Frames) -> None:
-        self._model, self._frames, self._hears = model, frames, model.hears
-        self._scorers = [Scorer(stream.mixtures, n) for n, stream in enumerate(model.streams)]
-        self._joint = Scorer(model.joint_mixtures, AUDIO) if model.joint_mixtures else None
+        self._frames, self._hears, self._scoring = frames, model.hears, model.calibration.scoring
+        self._scorers = [MixtureScorer(stream.mixtures) for stream in model.streams]
+        self._joint = MixtureScorer(model.joint_mixtures) if model.joint_mixtures else None
+        self._joint_ratios = np.zeros_like(frames.ratios[AUDIO][0])
         self._buried = {
-            n: (Observations(stream.buried.context, frames, n), Scorer(stream.buried.mixtures, n))
-            for n, stream in enumerate(model.streams)
-            if stream.buried
+            n: (Observations(s.buried.context, frames, n), MixtureScorer(s.buried.mixtures))
+            for n, s in enumerate(model.streams)
+            if s.buried
         }
         self._weigher = StreamWeigher(model)
+        self._limits = np.array([self._scoring.worst_ratios, self._scoring.handicaps], np.float32)
+        # Both streams' ratios, and their weights.
+        self._frame = frames.ratios[AUDIO][0], frames.ratios[-1][0], frames.weights[0]
 
-    def score(self, row: int, search: Search, lip_trust: float) -> None:
-        """Set the frame's weights, and add its scores to the states that `search` has listed."""
+    def prepare(self, row: int, lip_trust: float) -> None:
+        """Fill the frame's ratios, cues and weights."""
         frames = self._frames
         if not self._hears:
             frames.heard[row] = False
         cues, weights, heard = frames.cues[row], frames.weights[row], frames.heard.item(row)
         seen = cues.item(LIP_QUALITY) > 0
-        present = []
+        ratios = frames.ratios[AUDIO][row], frames.ratios[-1][row]
         for stream, here, side_here in ((AUDIO, heard, seen), (VIDEO, seen, heard)):
             buried = self._buried.get(stream)
             if buried and buried[0].write(row, here, side_here):
@@ -46,56 +51,60 @@ class FrameScorer:
                 features, scorer = frames.features[stream][row], self._scorers[stream]
             else:
                 continue
-            background, cues[SPEECH + stream] = scorer.start_frame(features)
-            cues[BACKGROUND + stream] = background
-            present.append((stream, scorer, features, background))
+            pooled = scorer.score(features, ratios[stream])
+            if stream == AUDIO and self._scoring.pools_speech:
+                ratios[stream][OTHER_SPEECH] = pooled
+            cues[BACKGROUND + stream], cues[SPEECH + stream] = _against_background(ratios[stream])
         self._weigher.weigh(cues, heard, lip_trust, weights)
+        self._frame = *ratios, weights
         if self._joint and heard and seen:
             weights[:] = weights.mean()  # one vector takes one weight
             features = np.concatenate([stream[row] for stream in frames.features])
-            present = [(AUDIO, self._joint, features, self._joint.start_frame(features)[0])]
-        for stream, scorer, features, background in present:
-            scorer.add_scores(
-                features,
-                background,
-                weights.item(stream),
-                search.graph.mixture[stream],
-                search.states,
-                search.count,
-                search.scores,
-            )
+            self._joint.score(features, self._joint_ratios)
+            _against_background(self._joint_ratios)
+            self._frame = self._joint_ratios, ratios[VIDEO], weights * np.array([1, 0], np.float32)
 
-    def path_ratios(self, stream: int, rows: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Frames that have been scored, each under one state; 0 where the stream is missing."""
-        frames = self._frames
-        present = frames.weights[rows, stream] > 0
-        if not present.any():
-            return np.zeros(len(rows), np.float32)
-        scores = self._rescore(path_log_likelihoods, stream, rows, states)
-        return ratios(scores, frames.cues[rows, BACKGROUND + stream], stream) * present
+    def add_scores(self, mixtures: np.ndarray, states: np.ndarray, scores: np.ndarray) -> None:
+        _add_scores(*self._frame, self._limits, mixtures, states, scores)
 
-    def all_ratios(self, rows: np.ndarray) -> np.ndarray:
-        """The same under every state: [2, rows, states]."""
-        frames, states = self._frames, np.arange(self._model.topology.state_count)
-        table = np.zeros((2, len(rows), len(states)), np.float32)
-        for n in range(len(self._scorers)):
-            scores = self._rescore(log_likelihoods, n, rows, states)
-            table[n] = ratios(scores, frames.cues[rows, BACKGROUND + n, None], n)
-        return table * (frames.weights[rows].T > 0)[:, :, None]
 
-    def _rescore(
-        self,
-        score: Callable[[Mixtures, np.ndarray, np.ndarray], np.ndarray],
-        n: int,
-        rows: np.ndarray,
-        states: np.ndarray,
-    ) -> np.ndarray:
-        """Each frame by the mixtures that scored it in the search."""
-        stream = self._model.streams[n]
-        scores = score(stream.mixtures, self._frames.features[n][rows], states)
-        if stream.buried:
-            observations = self._buried[n][0]
-            complete = observations.complete[rows]
-            buried = score(stream.buried.mixtures, observations.values[rows], states)
-            scores[complete] = buried[complete]
-        return scores
+@kernel
+def _against_background(scores: np.ndarray) -> tuple[Any, Any]:
+    """Take the background off. Return it, and how far any speech beats silence."""
+    silence, speech = scores[SILENCE], scores[OTHER_SPEECH]
+    background = max(silence, speech)
+    for mixture in range(len(scores)):
+        scores[mixture] -= background
+    return background, speech - silence
+
+
+@kernel
+def _add_scores(
+    voice: np.ndarray,
+    lips: np.ndarray,
+    weights: np.ndarray,
+    limits: np.ndarray,
+    mixtures: np.ndarray,
+    states: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for stream in range(2):
+        weight, worst, handicap = weights[stream], limits[0, stream], limits[1, stream]
+        if weight == 0:
+            continue
+        ratios, own = lips if stream else voice, mixtures[stream]
+        before, after, unmodelled = -np.inf, -np.inf, 0
+        for i in range(len(states)):
+            mixture = own[np.uint32(states[i])]
+            if mixture == NO_MIXTURE:
+                unmodelled += 1
+                continue
+            before = max(before, scores[i])
+            ratio = ratios[np.uint32(mixture)] - (handicap if mixture == OTHER_SPEECH else 0)
+            scores[i] += weight * max(ratio, worst)
+            after = max(after, scores[i])
+        # A state with no model of the lips keeps its distance from the best of those that have one.
+        if 0 < unmodelled < len(states):
+            for i in range(len(states)):
+                if own[np.uint32(states[i])] == NO_MIXTURE:
+                    scores[i] += after - before

@@ -6,8 +6,8 @@ from rtavsr.model.model import VIDEO, Model
 
 # The columns of `Frames.cues`.
 PEAK_SNR, FRAME_SNR = 0, 1  # dB above the noise: of the recent peak, and of this frame
-LIP_QUALITY, LIP_STRANGENESS, LIP_OPENING = 2, 3, 4  # the tracker's; a quality of 0 is no face
-LEVEL = 5  # dBFS
+LEVEL = 2  # dB, of this frame; only differences mean anything
+LIP_QUALITY, LIP_STRANGENESS, LIP_OPENING = 3, 4, 5  # the tracker's; a quality of 0 is no face
 BACKGROUND = 6  # and 7: for each stream, the log-likelihood that ratios are taken against
 SPEECH = 8  # and 9: for each stream, how far any speech beats silence, in nats
 CUE_COUNT = 10
@@ -22,6 +22,8 @@ class Frames:
         self.time = np.zeros(size)
         self.heard = np.zeros(size, bool)  # whether there was audio
         self.features = [np.zeros((size, s.projection.size), np.float32) for s in model.streams]
+        # Each mixture's log-likelihood less the background's. Stale where a stream is missing.
+        self.ratios = [np.zeros((size, s.mixtures.state_count), np.float32) for s in model.streams]
         self.cues = np.zeros((size, CUE_COUNT), np.float32)
         self.weights = np.zeros((size, 2), np.float32)  # 0 where a stream is missing
 

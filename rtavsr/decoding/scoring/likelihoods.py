@@ -1,75 +1,33 @@
-"""How well each state's mixture explains a frame.
+"""How well each state's mixture explains a frame."""
 
-Search uses log-likelihood ratios against a background of silence and any speech. They mean the
-same in either stream and in any noise, and a missing stream is simply one that scores zero.
-"""
-
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
 from rtavsr.jit import kernel
 from rtavsr.model.mixtures import Mixtures
-from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 
-# Each of these is for the audio, then the lips, in nats a frame.
-# Gaussians are too sure of their tails, above all on a new face: no ratio goes below this.
-WORST_RATIOS = (-20.0, -10.0)
-# Any speech fits a new voice or face better than the right word does, so it is held back by this.
-HANDICAPS = (3.5, 4.0)
 NEGLIGIBLE = 12.0  # nats; a term this far below another adds nothing to their sum
-
+DEPTH = 75.0  # nats below a frame's best Gaussian, beyond which float32 cannot tell states apart
 # Parents, slopes, gates and scratch space. With None, numba compiles their branches away.
 _Links = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None
 
 
-class Scorer:
-    """Scores one stream, a frame at a time, and only the states that search asks about."""
+class MixtureScorer:
+    """Scores a frame under every state at once, which takes less than picking a few out."""
 
-    def __init__(self, mixtures: Mixtures, stream: int) -> None:
-        self._worst, self._handicap = WORST_RATIOS[stream], HANDICAPS[stream]
-        self._first, self._peaks, self._shapes = mixtures.packed
-        self._known = np.zeros(mixtures.state_count, np.float32)  # NaN until scored in this frame
-        self._links = _links(mixtures)
+    def __init__(self, mixtures: Mixtures) -> None:
+        self._mixtures, self._packed = mixtures, _by_feature(mixtures)
+        self._components = np.zeros(len(mixtures.means), np.float32)
+        self._speech_priors = np.r_[0, 0, mixtures.priors[2:]] / mixtures.priors[2:].sum()
+        self._speech_priors = self._speech_priors.astype(np.float32)
 
-    def start_frame(self, features: np.ndarray) -> tuple[float, float]:
-        """Return the background's log-likelihood, and how far any speech beats silence."""
-        return _start_frame(
-            features,
-            self._handicap,
-            self._first,
-            self._peaks,
-            self._shapes,
-            self._known,
-            self._links,
-        )
-
-    def add_scores(
-        self,
-        features: np.ndarray,
-        background: float,
-        weight: float,
-        mixture_of_state: np.ndarray,
-        states: np.ndarray,
-        count: int,
-        scores: np.ndarray,
-    ) -> None:
-        """Add the weighted ratio of each of `states[:count]` to `scores`."""
-        _add_scores(
-            features,
-            background,
-            self._worst,
-            weight,
-            mixture_of_state,
-            states,
-            count,
-            scores,
-            self._first,
-            self._peaks,
-            self._shapes,
-            self._known,
-            self._links,
-        )
+    def score(self, features: np.ndarray, out: np.ndarray) -> float:
+        """Fill `out` [states] with log-likelihoods. Return that of all speech states together."""
+        if self._mixtures.links:
+            out[:] = log_likelihoods(self._mixtures, features[None], np.arange(len(out)))[0]
+            return float(np.log(np.exp(out - out.max()) @ self._speech_priors + 1e-33) + out.max())
+        return _score_all(features, *self._packed, self._speech_priors, self._components, out)
 
 
 def log_likelihoods(mixtures: Mixtures, features: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -77,13 +35,13 @@ def log_likelihoods(mixtures: Mixtures, features: np.ndarray, states: np.ndarray
     return _score_table(features, states.astype(np.int64), *mixtures.packed, _links(mixtures))
 
 
-def path_log_likelihoods(mixtures: Mixtures, features: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """Each frame under its own state in `path`: [frames]."""
-    return _score_path(features, path.astype(np.int64), *mixtures.packed, _links(mixtures))
-
-
-def ratios(log_likelihood: np.ndarray, background: np.ndarray, stream: int = 0) -> np.ndarray:
-    return np.maximum(log_likelihood - background, WORST_RATIOS[stream])
+@lru_cache(maxsize=8)
+def _by_feature(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each component's state and log peak, and [size, 2, components] of gains and shifts."""
+    _, peaks, shapes = mixtures.packed
+    means, gains = shapes[:, 0].T, shapes[:, 1].T
+    terms = np.ascontiguousarray(np.stack([gains, means * gains], axis=1))
+    return mixtures.states.astype(np.uint32), peaks, terms
 
 
 def _links(mixtures: Mixtures) -> _Links:
@@ -134,43 +92,56 @@ def _score(
 
 
 @kernel
-def _start_frame(
+def _score_all(
     x: np.ndarray,
-    handicap: float,
-    first: np.ndarray,
+    states: np.ndarray,
     peaks: np.ndarray,
-    shapes: np.ndarray,
-    known: np.ndarray,
-    links: _Links,
-) -> tuple[Any, Any]:
-    known[:] = np.nan
-    silence = _score(x, SILENCE, first, peaks, shapes, links)
-    speech = _score(x, OTHER_SPEECH, first, peaks, shapes, links)
-    known[SILENCE], known[OTHER_SPEECH] = silence, speech - handicap
-    return max(silence, speech), speech - silence
+    terms: np.ndarray,
+    speech_priors: np.ndarray,
+    scores: np.ndarray,
+    out: np.ndarray,
+) -> float:
+    count = len(peaks)
+    for c in range(count):
+        scores[c] = peaks[c]
+    for d in range(len(x)):
+        value, gains, shifts = x[d], terms[d, 0], terms[d, 1]
+        for c in range(count):
+            deviation = value * gains[c] - shifts[c]
+            scores[c] -= deviation * deviation
+    top = scores[0]
+    for c in range(count):
+        top = max(top, scores[c])
+    for c in range(count):  # libm's exp and log are not vectorised
+        y = max(scores[c] - top, np.float32(-DEPTH)) * np.float32(1 / 256)
+        y = (y * np.float32(1 / 24) + np.float32(1 / 6)) * y * y * y + y * y * np.float32(0.5) + y
+        y += np.float32(1)
+        for _ in range(8):
+            y *= y
+        scores[c] = y
+    for state in range(len(out)):
+        out[state] = 0
+    for c in range(count):
+        out[states[c]] += scores[c]
+    speech = np.float32(0)
+    for state in range(len(out)):
+        speech += out[state] * speech_priors[state]
+    _logarithms(out, scores, top)
+    return np.log(speech + 1e-40) + top
 
 
 @kernel
-def _add_scores(
-    x: np.ndarray,
-    background: float,
-    worst: float,
-    weight: float,
-    mixture_of_state: np.ndarray,
-    states: np.ndarray,
-    count: int,
-    scores: np.ndarray,
-    first: np.ndarray,
-    peaks: np.ndarray,
-    shapes: np.ndarray,
-    known: np.ndarray,
-    links: _Links,
-) -> None:
-    for i in range(count):
-        mixture = mixture_of_state[states[i]]
-        if np.isnan(known[mixture]):
-            known[mixture] = _score(x, mixture, first, peaks, shapes, links)
-        scores[i] += weight * max(known[mixture] - background, worst)
+def _logarithms(values: np.ndarray, scratch: np.ndarray, offset: np.float32) -> None:
+    """In place, plus `offset`, from the bits of each float."""
+    bits, exponents = values.view(np.int32), scratch.view(np.int32)
+    for i in range(len(values)):
+        exponents[i] = (bits[i] >> 23) - 127
+        bits[i] = bits[i] & 0x7FFFFF | 0x3F800000
+    one = np.float32(1)
+    for i in range(len(values)):
+        z = (values[i] - one) / (values[i] + one)
+        series = z * (np.float32(2) + z * z * (np.float32(2 / 3) + z * z * np.float32(0.43)))
+        values[i] = series + np.float32(exponents[i]) * np.float32(0.69314718) + offset
 
 
 @kernel
@@ -188,18 +159,3 @@ def _score_table(
         for i in range(len(states)):
             table[t, i] = _score(frame, states[i], first, peaks, shapes, links)
     return table
-
-
-@kernel
-def _score_path(
-    x: np.ndarray,
-    path: np.ndarray,
-    first: np.ndarray,
-    peaks: np.ndarray,
-    shapes: np.ndarray,
-    links: _Links,
-) -> np.ndarray:
-    scores = np.empty(len(x), np.float32)
-    for t in range(len(x)):
-        scores[t] = _score(x[t], path[t], first, peaks, shapes, links)
-    return scores

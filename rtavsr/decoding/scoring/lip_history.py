@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rtavsr.audio.front_end import ROW_SECONDS
 from rtavsr.decoding.scoring.frames import LIP_OPENING, LIP_QUALITY, LIP_STRANGENESS
 from rtavsr.jit import kernel
+from rtavsr.model.front_end import ROW_SECONDS
 
 CAPACITY = 512  # video frames; the newer half is kept when it fills
 # The lips count in full while frames are no further apart than the first, and not at all beyond

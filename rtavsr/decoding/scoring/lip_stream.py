@@ -7,10 +7,9 @@ import numpy as np
 from rtavsr.capture.rate_limit import RateLimit
 from rtavsr.decoding.scoring.frames import CUE_COUNT, Frames
 from rtavsr.decoding.scoring.lip_history import LipHistory
+from rtavsr.decoding.scoring.projector import Projector
 from rtavsr.effort import Effort
-from rtavsr.errors import RtavsrError
 from rtavsr.model.model import VIDEO, Model
-from rtavsr.model.projection import Projector
 from rtavsr.vision import tracker
 from rtavsr.vision.tracker import LipFrame, LipTracker
 
@@ -42,8 +41,6 @@ class LipStream:
 
     def track(self, image: np.ndarray, time: float, effort: Effort) -> tuple[str, str] | None:
         """Return the code and message of a change that is worth reporting."""
-        if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
-            raise RtavsrError(f"video must be uint8 [height, width, 3], not {image.shape}")
         if not (effort.video_rate and self._rate_limit.admits(time, effort.video_rate)):
             return None
         self.looked = time

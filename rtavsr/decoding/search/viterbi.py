@@ -1,43 +1,57 @@
-"""Frame-synchronous, beam-pruned Viterbi search with a bounded history.
-
-A frame takes two steps. The caller adds that frame's scores to `scores[:count]`, one for each of
-`states[:count]`; then `advance` prunes them, records the survivors and lists the next frame's.
-"""
+"""Frame-synchronous, beam-pruned Viterbi search with a bounded history."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from rtavsr.decoding.search.graph import NO_WORD, Graph, Phase
 from rtavsr.jit import kernel
 
-MAX_ACTIVE = 4096  # whatever is asked for
-CLEAR_LEAD = 40.0  # nats; a word's lead over its rival is counted up to this
-# Nats a frame. Some steady noise will always fit one state of some word better than silence.
-OVERSTAY = 10.0
-
+MOST_RIVALS = 12
 # A token is the best path into one state at one frame.
 TOKEN = np.dtype(
     [
         ("state", np.int32),
-        ("previous", np.int16),  # its slot in the frame before
+        ("previous", np.int32),  # its slot in the frame before
+        ("score", np.float32),  # less the frame's best
+        ("said", np.uint32),  # a hash of its words since no command was under way
         ("quiet", np.int16),  # frames since the path was last in speech
-        ("age", np.int16),  # frames since it was last idle
+        ("age", np.int16),  # frames since no command was under way
         ("stay", np.int16),  # frames that it has spent in this state
-        ("lead", np.float32),  # just past a node: that of the word which ended there; else NaN
+        ("entered", np.int16),  # whether it has just passed a node
     ]
 )
-_IDLE = int(Phase.IDLE)
+_WORD, _OTHER_SPEECH = int(Phase.WORD), int(Phase.OTHER_SPEECH)
+_OTHER_PAUSE, _IDLE = int(Phase.OTHER_PAUSE), int(Phase.IDLE)
 _NO_SLOT = -1
 _MOST_FRAMES = 30_000  # that a token can count
+
+
+class Scorer(Protocol):
+    """All that search knows of signals and models."""
+
+    def add_scores(self, mixtures: np.ndarray, states: np.ndarray, scores: np.ndarray) -> None:
+        """Add this frame's score of each of `states`. `mixtures` is the graph's `mixture`."""
+
+
+class Segment(NamedTuple):
+    word: str
+    frames: slice  # within the path
 
 
 @dataclass(frozen=True)
 class Path:
     """The last frames of one path, oldest first."""
 
+    slots: np.ndarray  # [frames]
     states: np.ndarray  # [frames]
-    leads: np.ndarray  # [frames]; a number marks the first frame of a word or a pause
+    words: list[Segment]  # the last may be unfinished
+
+
+class Rival(NamedTuple):
+    words: tuple[str, ...]
+    deficit: float  # nats behind
 
 
 class Search:
@@ -47,18 +61,17 @@ class Search:
         log_moves: np.ndarray,
         memory_frames: int,
         longest_stay: int = _MOST_FRAMES,
+        overstay_cost: float = 0.0,
     ) -> None:
-        """A path that stays in one state of a word for over `longest_stay` frames is penalised."""
-        self.graph, self._longest_stay = graph, longest_stay
+        """A path pays for each frame beyond `longest_stay` in one state of a word."""
+        self.graph, self._overstay = graph, (longest_stay, overstay_cost)
         self._arcs = graph.first_arc, graph.target, graph.log_weights(log_moves)
         size = len(graph.first_arc) - 1  # states and nodes
-        width = min(graph.state_count, MAX_ACTIVE)
-        self._history = np.zeros((memory_frames, width), TOKEN)
-        self._kept_scores = np.zeros(width, np.float32)
+        self._history = np.zeros((memory_frames, 0), TOKEN)  # widened to what may survive
+        self._kept = np.zeros(memory_frames, np.int32)
         self._links = np.zeros(size, TOKEN)  # how each listed state or node was reached
         self._place = np.full(size, _NO_SLOT, np.int32)  # where it is in the list
-        self.states = np.zeros(size, np.int32)
-        self.scores = np.zeros(size, np.float32)
+        self._states, self._scores = np.zeros(size, np.int32), np.zeros(size, np.float32)
         self.restart()
 
     def restart(self) -> None:
@@ -66,54 +79,98 @@ class Search:
         first_arc, target, log_weight = self._arcs
         start = self.graph.state_count
         arcs = slice(first_arc[start], first_arc[start + 1])
-        self.count = arcs.stop - arcs.start
-        self.states[: self.count], self.scores[: self.count] = target[arcs], log_weight[arcs]
-        self._links[: self.count] = (0, _NO_SLOT, 0, 0, 0, CLEAR_LEAD)
+        self._count = count = int(arcs.stop - arcs.start)
+        self._states[:count], self._scores[:count] = target[arcs], log_weight[arcs]
+        self._links[:count] = (0, _NO_SLOT, 0, 0, 0, 0, 0, True)
         self.frames = self.kept = self.best = 0
         self.total = 0.0  # the best path's score; all others are kept relative to it
 
-    def advance(self, beam: float, max_active: int) -> tuple[int, int, int]:
-        """Close this frame. Return the best token's phase, quiet frames and age."""
-        self.count, self.kept, self.best, gain, phase, quiet, age = _advance(
-            self.states,
-            self.scores,
+    def advance(self, scorer: Scorer, beam: float, max_active: int) -> tuple[int, int, int]:
+        """Take a frame. Return the best token's phase, quiet frames and age."""
+        count, history, graph = self._count, self._history, self.graph
+        if history.shape[1] < min(count, max_active):
+            self._history = np.zeros((len(history), min(4 * count, max_active)), TOKEN)
+            self._history[: self.frames, : history.shape[1]] = history[: self.frames]
+        scorer.add_scores(graph.mixture, self._states[:count], self._scores[:count])
+        row = self.frames % len(history)
+        self._count, self.kept, self.best, gain, phase, quiet, age = _advance(
+            self._states,
+            self._scores,
             self._links,
-            self.count,
+            count,
             self._place,
             self._history,
-            self.frames % len(self._history),
-            self._kept_scores,
+            row,
             beam,
             max_active,
-            self._longest_stay,
-            self.graph.phase,
-            self.graph.word,
+            *self._overstay,
+            graph.phase,
+            graph.word,
             *self._arcs,
         )
+        self._kept[row] = self.kept
         self.frames += 1
         self.total += gain
         return phase, quiet, age
 
-    def path(self, slot: int, frames: int) -> Path:
-        """Up to the last `frames` frames of the path that ends in `slot`."""
-        frames = min(frames, self.frames, len(self._history))
-        return Path(*_trace_back(self._history, self.frames - 1, slot, frames))
+    def path(self, slot: int, frames: int | None = None, back: int = 0) -> Path:
+        """The path that ended in `slot`, `back` frames ago.
 
-    def age(self, slot: int) -> int:
-        return int(self._survivors["age"][slot])
+        By default, from the last frame in which no command was under way.
+        """
+        last = self.frames - 1 - back
+        if frames is None:
+            frames = int(self._history[last % len(self._history), slot]["age"]) + 1
+        frames = min(frames, last + 1, len(self._history) - back)
+        slots, states, starts = _trace_back(self._history, last, slot, frames)
+        bounds, names = [*starts.tolist(), frames], self.graph.words
+        words = [
+            Segment(names[word], slice(bounds[n], bounds[n + 1]))
+            for n, word in enumerate(self.graph.word[states[starts]].tolist())
+            if word != NO_WORD
+        ]
+        return Path(slots, states, words)
+
+    def quiet_frames(self, slot: int) -> int:
+        return int(self._survivors[slot]["quiet"])
 
     def best_sentence(self) -> tuple[int, float] | None:
         """The best token that could end a sentence now: its slot, and how far behind it is."""
-        states, scores = self._survivors["state"], self._kept_scores[: self.kept]
-        slot, score = _best_ending(states.copy(), scores, *self._arcs, self.graph.final_weight)
-        return None if slot == _NO_SLOT else (slot, -score)
+        endings = self._endings()
+        slot = int(endings.argmax())
+        return (slot, -float(endings[slot])) if endings[slot] > -np.inf else None
+
+    def rivals(self, path: Path) -> list[Rival]:
+        """The nearest other sentences: those that join `path` at a node, or end beside it."""
+        endings, frames = self._endings(), len(path.slots)
+        (ends,) = np.nonzero(endings > -np.inf)
+        finals = np.c_[0 * ends, ends, endings[path.slots[-1]] - endings[ends]]
+        history = self._history, self._kept, self.frames - 1
+        joins = _joins(*history, path.slots, *self._arcs, self.graph.state_count)
+        found = np.concatenate([joins, finals])
+        backs, slots = found[np.argsort(found[:, 2])].T[:2].astype(int)
+        rows = (self.frames - 1 - backs) % len(self._history)
+        said = self._history["said"]
+        differs = said[rows, slots] != said[rows, path.slots[frames - 1 - backs]]
+        rivals: dict[tuple[int, int], Rival] = {}
+        for n, deficit in zip(np.flatnonzero(differs), np.sort(found[:, 2])[differs], strict=True):
+            key = int(backs[n]), int(said[rows[n], slots[n]])
+            if len(rivals) < MOST_RIVALS and key not in rivals:
+                before = self.path(int(slots[n]), back=key[0]).words
+                after = [each for each in path.words if each.frames.start >= frames - key[0]]
+                rivals[key] = Rival(tuple(each.word for each in before + after), float(deficit))
+        return list(rivals.values())
 
     def lead_over(self, *phases: Phase) -> float:
         """How far the best token is ahead of the best one in any of `phases`."""
-        among = np.zeros(len(Phase), bool)
+        among, tokens = np.zeros(len(Phase), bool), self._survivors
         among[list(phases)] = True
-        rivals = among[self.graph.phase[self._survivors["state"]]]
-        return -float(self._kept_scores[: self.kept].max(initial=-np.inf, where=rivals))
+        rivals = among[self.graph.phase[tokens["state"]]]
+        return -float(tokens["score"].max(initial=-np.inf, where=rivals))
+
+    def _endings(self) -> np.ndarray:
+        """[survivors]: each one's score if the sentence ended now."""
+        return _endings(self._survivors, *self._arcs, self.graph.final_weight)
 
     @property
     def _survivors(self) -> np.ndarray:
@@ -129,46 +186,43 @@ def _advance(
     place: np.ndarray,
     history: np.ndarray,
     row: int,
-    kept_scores: np.ndarray,
     beam: float,
     max_active: int,
     longest_stay: int,
+    overstay_cost: float,
     phase: np.ndarray,
     word: np.ndarray,
     first_arc: np.ndarray,
     target: np.ndarray,
     log_weight: np.ndarray,
 ) -> tuple[int, int, int, float, int, int, int]:
-    tokens = history[row]
-    best_score = scores[:count].max()
-    cutoff = _cutoff(scores[:count], best_score, beam, min(max_active, len(tokens)))
+    tokens, leader = history[row], scores[:count].argmax()
+    best_score, room = scores[leader], min(max_active, len(tokens))
+    cutoff = _cutoff(scores[:count], best_score, beam, room)
     kept = best = 0
     for i in range(count):
-        if scores[i] >= cutoff and kept < len(tokens):
+        if scores[i] >= cutoff and kept + (i < leader) < room:
             token, link, state = tokens[kept], links[i], states[i]
-            token.state, token.previous, token.lead = state, link.previous, link.lead
-            token.quiet = min(link.quiet + 1, _MOST_FRAMES) if phase[state] >= _IDLE else 0
-            token.age = 0 if phase[state] == _IDLE else min(link.age + 1, _MOST_FRAMES)
+            between = _OTHER_SPEECH <= phase[state] <= _IDLE
+            token.state, token.previous, token.entered = state, link.previous, link.entered
+            token.score = scores[i] - best_score
+            token.quiet = min(link.quiet + 1, _MOST_FRAMES) if phase[state] >= _OTHER_PAUSE else 0
+            token.age = 0 if between else min(link.age + 1, _MOST_FRAMES)
             token.stay = min(link.stay + 1, _MOST_FRAMES)
-            kept_scores[kept] = scores[i] - best_score
-            if scores[i] == best_score:
-                best = kept
+            token.said = 0 if between else link.said
+            if link.entered and word[state] != NO_WORD and not between:
+                token.said = (link.said * 1_000_003 + word[state] + 1) & 0xFFFFFFFF
+            best = kept if i == leader else best
             kept += 1
 
     # States are listed from the front of the arrays and nodes from the back.
     count, nodes_from = 0, len(states)
-    top_word, top, runner_up = NO_WORD, -np.inf, -np.inf  # among the words that end in this frame
     for slot in range(kept):
-        state = tokens[slot].state
-        for arc in range(first_arc[state], first_arc[state + 1]):
-            to, score = target[arc], kept_scores[slot] + log_weight[arc]
-            if to == state and word[state] != NO_WORD and tokens[slot].stay >= longest_stay:
-                score -= OVERSTAY
-            if to >= len(word) and word[state] != NO_WORD:
-                if word[state] != top_word:
-                    runner_up = max(runner_up, min(top, score))
-                if score > top:
-                    top_word, top = word[state], score
+        token = tokens[slot]
+        for arc in range(first_arc[token.state], first_arc[token.state + 1]):
+            to, score = target[arc], token.score + log_weight[arc]
+            if token.stay >= longest_stay and to == token.state and phase[to] == _WORD:
+                score -= overstay_cost
             if place[to] == _NO_SLOT:
                 if to < len(word):
                     place[to], count = count, count + 1
@@ -176,26 +230,24 @@ def _advance(
                     place[to] = nodes_from = nodes_from - 1
             elif score <= scores[place[to]]:
                 continue
-            _link(states, scores, links, place[to], to, score, tokens[slot], slot, np.nan)
-
+            _link(states, scores, links, place[to], to, score, token, slot, False)
+    floor = min(cutoff - best_score, -beam / 2)
     for i in range(nodes_from, len(states)):
         node, slot = states[i], links[i].previous
         place[node] = _NO_SLOT
-        rival = runner_up if word[tokens[slot].state] == top_word else top
-        lead = min(scores[i] - rival, CLEAR_LEAD)
         for arc in range(first_arc[node], first_arc[node + 1]):
             to, score = target[arc], scores[i] + log_weight[arc]
-            if score < -beam:
+            if score < floor:
                 continue
             if place[to] == _NO_SLOT:
                 place[to], count = count, count + 1
             elif score <= scores[place[to]]:
                 continue
-            _link(states, scores, links, place[to], to, score, tokens[slot], slot, lead)
+            _link(states, scores, links, place[to], to, score, tokens[slot], slot, True)
     for i in range(count):
         place[states[i]] = _NO_SLOT
-    leader = tokens[best]
-    return count, kept, best, best_score, phase[leader.state], leader.quiet, leader.age
+    token = tokens[best]
+    return count, kept, best, best_score, phase[token.state], token.quiet, token.age
 
 
 @kernel
@@ -208,12 +260,12 @@ def _link(
     score: float,
     token: np.recarray,
     slot: int,
-    lead: float,
+    entered: bool,
 ) -> None:
     states[i], scores[i] = to, score
     link = links[i]
-    link.previous, link.quiet, link.age, link.lead = slot, token.quiet, token.age, lead
-    link.stay = token.stay if to == token.state else 0
+    link.previous, link.quiet, link.age, link.said = slot, token.quiet, token.age, token.said
+    link.stay, link.entered = token.stay if to == token.state else 0, entered
 
 
 @kernel
@@ -234,30 +286,68 @@ def _cutoff(scores: np.ndarray, best: float, beam: float, max_active: int) -> fl
 @kernel
 def _trace_back(
     history: np.ndarray, last_frame: int, slot: int, frames: int
-) -> tuple[np.ndarray, np.ndarray]:
-    states, leads = np.empty(frames, np.int32), np.empty(frames, np.float32)
-    for back in range(frames):
-        token = history[(last_frame - back) % len(history), slot]
-        states[frames - 1 - back], leads[frames - 1 - back] = token.state, token.lead
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slots, the states, and the frames in which a word or a pause starts."""
+    slots, states = np.empty(frames, np.int32), np.empty(frames, np.int32)
+    starts = np.empty(frames, np.bool_)
+    for t in range(frames - 1, -1, -1):
+        token = history[(last_frame - (frames - 1 - t)) % len(history), slot]
+        slots[t], states[t], starts[t] = slot, token.state, token.entered or t == 0
         slot = token.previous
-    return states, leads
+    return slots, states, np.nonzero(starts)[0]
 
 
 @kernel
-def _best_ending(
-    states: np.ndarray,
-    scores: np.ndarray,
+def _endings(
+    tokens: np.ndarray,
     first_arc: np.ndarray,
     target: np.ndarray,
     log_weight: np.ndarray,
     final_weight: np.ndarray,
-) -> tuple[int, float]:
-    first_node = len(first_arc) - 1 - len(final_weight)
-    best_slot, best = _NO_SLOT, -np.inf
-    for slot in range(len(states)):
-        for arc in range(first_arc[states[slot]], first_arc[states[slot] + 1]):
+) -> np.ndarray:
+    first_node, endings = len(first_arc) - 1 - len(final_weight), np.full(len(tokens), -np.inf)
+    for slot in range(len(tokens)):
+        token = tokens[slot]
+        for arc in range(first_arc[token.state], first_arc[token.state + 1]):
             if target[arc] >= first_node:
-                score = scores[slot] + log_weight[arc] + final_weight[target[arc] - first_node]
-                if score > best:
-                    best_slot, best = slot, score
-    return best_slot, best
+                endings[slot] = (
+                    token.score + log_weight[arc] + final_weight[target[arc] - first_node]
+                )
+    return endings
+
+
+@kernel
+def _joins(
+    history: np.ndarray,
+    kept: np.ndarray,
+    last_frame: int,
+    slots: np.ndarray,
+    first_arc: np.ndarray,
+    target: np.ndarray,
+    log_weight: np.ndarray,
+    first_node: int,
+) -> np.ndarray:
+    """[n, 3]: for each token that could have led into a word or pause of the path, how many
+    frames back it is, its slot, and how far behind it would have been.
+    """
+    found = [(0.0, 0.0, 0.0) for _ in range(0)]
+    for t in range(1, len(slots)):
+        back = len(slots) - t
+        entry = history[(last_frame - back + 1) % len(history), slots[t]]
+        if not entry.entered:
+            continue
+        row = (last_frame - back) % len(history)
+        scores = np.full(kept[row], -np.inf)
+        for slot in range(kept[row]):
+            token = history[row, slot]
+            for arc in range(first_arc[token.state], first_arc[token.state + 1]):
+                node = target[arc]
+                for onward in range(first_arc[node], first_arc[node + (node >= first_node)]):
+                    if target[onward] == entry.state:
+                        scores[slot] = token.score + log_weight[arc] + log_weight[onward]
+        for rival in np.nonzero(scores > -np.inf)[0]:
+            found.append((float(back), float(rival), scores[slots[t - 1]] - scores[rival]))
+    table = np.empty((len(found), 3))
+    for n in range(len(found)):
+        table[n, 0], table[n, 1], table[n, 2] = found[n]
+    return table

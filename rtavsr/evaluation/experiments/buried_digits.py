@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from rtavsr.audio.front_end import clip_rows
+from rtavsr.audio.front_end import NOW, clip_rows
 from rtavsr.errors import RtavsrError
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import Report, p_values, percentages
@@ -19,7 +19,7 @@ from rtavsr.training.buried.learning import in_context
 from rtavsr.training.corpus.cache import Arrays
 from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.training.corpus.takes import Take, read_takes
-from rtavsr.training.hmm.bootstrap import even_labels, loud_rows
+from rtavsr.training.hmm.bootstrap import PLAIN, even_labels, loud_rows
 from rtavsr.training.hmm.embedded import Components, Hmm
 from rtavsr.training.hmm.expectation import Utterance
 from rtavsr.training.hmm.learning import learn_buried, learn_hmm
@@ -103,9 +103,12 @@ class BuriedDigits:
         deltas = cepstral_deltas(orders=2).astype(np.float32)
 
         def analyse(take: Take) -> tuple[str, Utterance, tuple[int, int]]:
-            rows = clip_rows(take.samples, np.zeros(0, np.float32))
-            frames, loud = np.arange(len(rows)), np.flatnonzero(loud_rows(rows))
-            x = Copy(take, (), rows, frames, 1, None).spliced_audio(VOICE_OFFSETS, frames) @ deltas
+            rows = clip_rows(take.samples, PLAIN)
+            frames, loud = np.arange(len(rows)), np.flatnonzero(loud_rows(rows[:, NOW]))
+            x = (
+                Copy(take, (), rows, frames, 1, None, PLAIN).spliced_audio(VOICE_OFFSETS, frames)
+                @ deltas
+            )
             x[:, :THESIS_CEPSTRA] -= x[:, :THESIS_CEPSTRA].mean(axis=0)
             utterance = Utterance(take.clip.words, (x,), np.ones((1, len(x)), bool))
             return take.clip.speaker, utterance, (loud[0], loud[-1] + 1)

@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from rtavsr.audio.front_end import FIRST_ROW_SECONDS, ROW_SECONDS, clip_rows
+from rtavsr.audio.front_end import FIRST_ROW_SECONDS, clip_rows
 from rtavsr.audio.mfcc import RATE
 from rtavsr.decoding.grammar import load_grammar
 from rtavsr.errors import RtavsrError
 from rtavsr.evaluation.experiments.isolated import without
 from rtavsr.evaluation.experiments.run import Run
+from rtavsr.model.front_end import ROW_SECONDS, FrontEnd
 from rtavsr.model.model import AUDIO, VIDEO
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
@@ -35,7 +36,7 @@ ALIGN_RATE = 25_000  # units a second in GRID's .align files
 LEAD, TAIL = 0.6, 0.2  # seconds kept round a word, for the front end's running levels
 BURST_SECONDS = (0.1, 0.4)  # that noise stays on, or off, when it comes and goes
 GRAMMARS = {"digits": "digit", "letters": "spell"}
-NO_VOICE = np.zeros(0, np.float32)  # with one speaker there is no voice to normalise
+NO_VOICE = FrontEnd()  # with one speaker there is no voice to normalise
 
 COUPLED = replace(PRESETS["reikeras"], learner="em")
 
@@ -128,7 +129,9 @@ class CutWords:
             start, end = span(take)
             rows = clip_rows(self.samples(n, noise), NO_VOICE)[start:end].copy()
             lips = replace(take.lips[0], times=take.lips[0].times - start * ROW_SECONDS)
-            return Copy(take, take.clip.words, rows, np.full(len(rows), OTHER_SPEECH), 1, lips)
+            return Copy(
+                take, take.clip.words, rows, np.full(len(rows), OTHER_SPEECH), 1, lips, NO_VOICE
+            )
 
         if noise not in self._copies:
             self._copies[noise] = parallel_map(copy, range(len(self.takes)))

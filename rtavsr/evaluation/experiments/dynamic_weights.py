@@ -3,26 +3,25 @@
 Both are fitted on a fold's validation takes, and applied to the same log-likelihood ratios.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from rtavsr.audio.mfcc import RATE
 from rtavsr.decoding.grammar import grammar_from_phrases
-from rtavsr.decoding.scoring.likelihoods import ratios
 from rtavsr.evaluation.experiments.cut_words import COUPLED, NO_VOICE, CutWords, Noise, span
 from rtavsr.evaluation.experiments.fusion import WEIGHT_GRID, best_setting
 from rtavsr.evaluation.experiments.isolated import Classifier
 from rtavsr.evaluation.experiments.report import Report, p_values, percentages
-from rtavsr.model.model import AUDIO, VIDEO, Model, Stream
+from rtavsr.model.calibration import Calibration, Scoring
+from rtavsr.model.file import word_judge
+from rtavsr.model.model import AUDIO, Model, Stream
 from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.recognizer import Recognizer
 from rtavsr.training.augment.edits import Edit
-from rtavsr.training.calibration.fitting import USUAL
 from rtavsr.training.calibration.replay import replay
 from rtavsr.training.calibration.trials import Trial
-from rtavsr.training.calibration.weight_fit import fit_stream_weights
+from rtavsr.training.calibration.weight_fit import with_fitted_weights
 from rtavsr.training.corpus.cache import Arrays
 from rtavsr.training.hmm.embedded import Hmm
 from rtavsr.training.hmm.expectation import Utterance
@@ -61,7 +60,7 @@ def _fold(words: CutWords, fold: int) -> Arrays:
         scores = classifier.scores(utterance)
         fillers = classifier.graph.mixture[AUDIO] <= OTHER_SPEECH
         background = scores[:, :, fillers].max(axis=2, keepdims=True)
-        clipped = np.array([ratios(scores[n], background[n], n) for n in (AUDIO, VIDEO)])
+        clipped = np.maximum(scores - background, np.reshape(Scoring.worst_ratios, (2, 1, 1)))
         return classifier.wrong(utterance.words[0], clipped, weights)
 
     outcomes = []
@@ -78,13 +77,13 @@ def _fold(words: CutWords, fold: int) -> Arrays:
 def _calibrated(words: CutWords, fold: int, hmm: Hmm, noises: list[Noise]) -> Model:
     grammar = grammar_from_phrases(hmm.topology.lexicon)
     audio, video = map(Stream, words.projections(fold), hmm.mixtures)
-    model = Model(1, NO_VOICE, audio, video, words.run.face, hmm.topology, USUAL, grammar.text, {})
+    usual = Calibration(word_judge())
+    model = Model(1, NO_VOICE, audio, video, words.run.face, hmm.topology, usual, grammar.text, {})
     rng, trials = words.run.rng("trials", fold), []
     for n in words.split(fold)[1]:
         take = words.takes[n]
         whole = Edit(take.clip.words, np.array([[0, len(take.samples) / RATE]]))
         for drawn in rng.permutation(len(noises))[:TRIALS_A_TAKE]:
             samples = words.samples(n, noises[drawn])
-            trials.append(Trial(take, whole, samples, take.lips[0], "av", grammar))
-    weights = fit_stream_weights(model, trials)
-    return replace(model, calibration=replace(USUAL, stream_weights=weights))
+            trials.append(Trial(take, whole, samples, take.lips[0], "av", grammar, take.clip.words))
+    return with_fitted_weights(model, trials)

@@ -19,7 +19,7 @@ from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.recognizer import Streams
 from rtavsr.training.buried.design import Burial
-from rtavsr.training.calibration.fitting import words_right
+from rtavsr.training.calibration.replay import words_right
 from rtavsr.training.corpus.cache import Arrays
 from rtavsr.training.corpus.lexicon import load_lexicon
 from rtavsr.training.hmm.embedded import Components

@@ -8,8 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from rtavsr.decoding.grammar import grammar_from_phrases
-from rtavsr.decoding.search.graph import NO_WORD, search_graph
+from rtavsr.decoding.search.building import search_graph
+from rtavsr.decoding.search.graph import NO_WORD
 from rtavsr.jit import kernel
+from rtavsr.model.calibration import Costs
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
 from rtavsr.training.hmm.embedded import Hmm
 from rtavsr.training.hmm.expectation import Emissions, Utterance
@@ -26,7 +28,8 @@ class Classifier:
     def __init__(self, hmm: Hmm, pauses: bool) -> None:
         topology = without(hmm.topology, OTHER_SPEECH)
         topology = topology if pauses else without(topology, SILENCE)
-        self.graph = graph = search_graph(grammar_from_phrases(topology.lexicon), topology, 0.01)
+        grammar, costs = grammar_from_phrases(topology.lexicon), Costs(new_start=np.inf)
+        self.graph = graph = search_graph(grammar, topology, 0.01, costs)
         self._emissions = Emissions(hmm.mixtures, topology.fusion == "hmm")
         self._arcs = graph.first_arc, graph.target, graph.log_weights(topology.log_moves)
 

@@ -1,6 +1,5 @@
 """The steps of `rtavsr adapt`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,8 +8,9 @@ import numpy as np
 from rtavsr.decoding.grammar import Grammar
 from rtavsr.decoding.scoring.weights import STRANGENESS_REGRESSOR
 from rtavsr.errors import RtavsrError
+from rtavsr.model.calibration import Calibration
 from rtavsr.model.mixtures import Mixtures
-from rtavsr.model.model import VIDEO, Calibration, Model, Stream
+from rtavsr.model.model import VIDEO, Model, Stream
 from rtavsr.model.topology import Topology
 from rtavsr.training.adaptation.fine_tuning import Tuning, fine_tuned
 from rtavsr.training.adaptation.vocabulary import align_with_base, with_new_states
@@ -19,12 +19,13 @@ from rtavsr.training.augment.copies import (
     Copier,
     Copy,
     as_other_speech,
+    copy_weights,
     share_out,
     stand_in_for_other_speech,
     talk_of,
 )
-from rtavsr.training.calibration.fitting import calibrated, make_trials
-from rtavsr.training.calibration.weight_fit import PULL
+from rtavsr.training.calibration.fitting import calibrated
+from rtavsr.training.calibration.trials import make_trials
 from rtavsr.training.corpus.clip import Clip
 from rtavsr.training.corpus.takes import read_takes, with_lips
 from rtavsr.training.face.fitting import personalise_face_model
@@ -87,7 +88,7 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
     other = [stand_in_for_other_speech(take, rng) for take in takes for _ in range(3)]
     other = [as_other_speech(take, base.frame_step) for take in other]
     acoustics = Acoustics((), [talk_of(take, base.frame_step) for take in other], rng)
-    copier = Copier(acoustics, base.frame_step, base.typical_voice, DISGUISED)
+    copier = Copier(acoustics, base.frame_step, base.front_end, DISGUISED)
     count = min(COPIES_A_TAKE * len(takes), MAX_COPIES)
     copies = copier.copies(share_out(takes, count), rng)
 
@@ -100,7 +101,7 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
         count = min(TRIALS_A_TAKE * len(held), MAX_TRIALS)
         trials = make_trials(checked, copier, held, other[::5][:12], count, rng)
         # The base was calibrated on far more takes than these, and keeps most of its say.
-        checked = calibrated(checked, trials, PULL * max(BASE_TAKES / len(held), 1))
+        checked = calibrated(checked, trials, max(BASE_TAKES / len(held), 1))
     note(f"Adapting to all {len(takes)} takes")
     report = {"adapted_with_takes": len(takes), "seed": seed, "base": base.report}
     model = _adapted(base, topology, copies, grammar, rng)
@@ -110,10 +111,10 @@ def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -
 
 def _wary_of_lips(calibration: Calibration, takes: int) -> Calibration:
     """An enrolled face looks familiar at once, but is read well only after many takes."""
-    weights = calibration.stream_weights.copy()
+    weights = calibration.weighing.coefficients.copy()
     still_strange = np.log(STRANGER) * HALF_LEARNED / (HALF_LEARNED + takes)
     weights[VIDEO, 0] += still_strange * weights[VIDEO, STRANGENESS_REGRESSOR]
-    return replace(calibration, stream_weights=weights)
+    return replace(calibration, weighing=replace(calibration.weighing, coefficients=weights))
 
 
 def _hold_out(clips: Sequence[Clip], base: Model, rng: np.random.Generator) -> list[Clip]:
@@ -139,10 +140,13 @@ def _adapted(
     priors = Priors(means=PRIORS.means / strength, variances=PRIORS.variances / strength)
     labels, rngs = [copy.labels for copy in copies], rng.spawn(2)
     projections = [stream.projection for stream in base.streams]
-    repeats = Counter(id(copy.take) for copy in copies)
+    weights = np.sqrt(copy_weights(copies)).tolist()
 
     def utterances() -> list[Utterance]:
-        return [observed(copy, projections, repeats[id(copy.take)] ** -0.5) for copy in copies]
+        return [
+            observed(copy, projections, weight)
+            for copy, weight in zip(copies, weights, strict=True)
+        ]
 
     def first_mixtures(seen: list[Utterance]) -> list[Mixtures]:
         return [

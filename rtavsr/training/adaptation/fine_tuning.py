@@ -49,14 +49,14 @@ def fine_tuned(
         decay=0,
     )
     after = [without_scaling(network.layers[0], mean, deviation), *network.layers[1:]]
-    blended = (
+    weights_, biases = (
         tuple(
             old[part] + tuning.share * (new[part] - old[part])
             for old, new in zip(before, after, strict=True)
         )
         for part in range(2)
     )
-    return Projection(projection.offsets, *blended)
+    return Projection(projection.offsets, weights_, biases)
 
 
 class MixtureError:

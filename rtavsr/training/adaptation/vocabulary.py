@@ -18,6 +18,7 @@ from rtavsr.training.hmm.bootstrap import (
     even_labels,
     keep_aligned,
     outer_pauses,
+    plain_cepstra,
     word_length,
 )
 from rtavsr.training.hmm.embedded import Trainer
@@ -64,9 +65,11 @@ def align_with_base(base: Model, takes: Sequence[Take]) -> tuple[list[Take], Top
 
 
 def _unaligned_copy(take: Take, base: Model) -> Copy:
-    rows = clip_rows(take.samples, base.typical_voice)
-    labels = np.where(outer_pauses(rows)[:: base.frame_step], SILENCE, OTHER_SPEECH)
-    return Copy(take, take.clip.words, rows, labels, base.frame_step, None)
+    rows = clip_rows(take.samples, base.front_end)
+    labels = np.where(
+        outer_pauses(plain_cepstra(take.samples))[:: base.frame_step], SILENCE, OTHER_SPEECH
+    )
+    return Copy(take, take.clip.words, rows, labels, base.frame_step, None, base.front_end)
 
 
 def extended(base: Topology, lengths: dict[str, int]) -> Topology:

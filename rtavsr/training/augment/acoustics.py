@@ -46,10 +46,10 @@ class Acoustics:
         """Add noise, or little if `quiet`; `elsewhere` also changes the room and microphone."""
         samples = samples / np.float32(np.sqrt(speech_power))
         if elsewhere:
-            samples = _filtered(samples, _surroundings, rng)
+            samples = filtered(samples, _surroundings, rng)
         mixed = samples + self._noise(len(samples), rng, quiet)
         if elsewhere and rng.random() < NARROW_BAND:
-            mixed = _filtered(mixed, _narrow_band, rng)
+            mixed = filtered(mixed, narrow_band, rng)
         return (mixed / max(np.abs(mixed).max(), 1e-9) / 2).astype(np.float32)
 
     def _noise(self, length: int, rng: np.random.Generator, quiet: bool) -> np.ndarray:
@@ -58,20 +58,23 @@ class Acoustics:
             return np.zeros(length, np.float32)
         # Low ratios are drawn more often, as that is where the errors are.
         snr = rng.uniform(28, 55) if quiet else np.interp(rng.random() ** 1.6, [0, 1], SNR_RANGE)
-        noise = self._piece(length, rng) * np.float32(10 ** (-snr / 20))
+        noise = self.piece(length, rng) * np.float32(10 ** (-snr / 20))
         if rng.random() < BURSTS:  # a click, a breath, a door, or noise that comes and goes
             span = min(int(RATE * np.exp(rng.uniform(np.log(0.01), np.log(1.5)))), length)
             envelope = np.hanning(span) ** 0.3 * np.exp(-np.linspace(0, rng.uniform(0, 4), span))
             start = rng.integers(length - span + 1)
             loudness = 10 ** (rng.uniform(-25, 5) / 20)
-            noise[start : start + span] += self._piece(span, rng) * envelope * loudness
+            noise[start : start + span] += self.piece(span, rng) * envelope * loudness
         return noise
 
-    def _piece(self, length: int, rng: np.random.Generator) -> np.ndarray:
+    def talker(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        """One voice, of about unit power."""
+        return _excerpt(self._talk, length, rng)
+
+    def piece(self, length: int, rng: np.random.Generator) -> np.ndarray:
         """Noise of about unit power."""
         if rng.random() < BABBLE:  # mixed anew each time, as a fixed track is learned by heart
-            talkers = [_excerpt(self._talk, length, rng) for _ in range(rng.integers(4, 13))]
-            return _unit(np.sum(talkers, axis=0))
+            return _unit(np.sum([self.talker(length, rng) for _ in range(rng.integers(4, 13))], 0))
         kind = self._kinds[rng.integers(len(self._kinds))]
         return _excerpt(kind[rng.integers(len(kind))], length, rng)
 
@@ -86,7 +89,7 @@ def _unit(track: np.ndarray) -> np.ndarray:
     return (track / max(track.std(), 1e-9)).astype(np.float32)
 
 
-def _filtered(
+def filtered(
     samples: np.ndarray,
     response: Callable[[np.ndarray, np.random.Generator], np.ndarray],
     rng: np.random.Generator,
@@ -101,16 +104,16 @@ def _filtered(
 
 
 def _surroundings(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    room = scipy.fft.rfft(_room(rng), 2 * len(hertz) - 2) if rng.random() < ROOM else 1
-    return room * _colour(hertz, rng)
+    echo = scipy.fft.rfft(room(rng), 2 * len(hertz) - 2) if rng.random() < ROOM else 1
+    return echo * colour(hertz, rng)
 
 
-def _narrow_band(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def narrow_band(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     low, high = rng.uniform(0, 300), rng.choice([3500, 3850, 3850, 3850, 5500])
     return np.interp(hertz, [low / 2, low + 1, high - 150, high + 150], [0, 1, 1, 0])
 
 
-def _colour(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def colour(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A smooth random frequency response."""
     corners = np.array([0, 150, 400, 800, 1500, 2500, 4000, 6000, 8000])
     decibels = COLOUR_DB * (rng.standard_normal(9) + rng.standard_normal() * np.linspace(-1, 1, 9))
@@ -119,15 +122,18 @@ def _colour(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _coloured(track: np.ndarray, rng: np.random.Generator, tilt: float = 1.0) -> np.ndarray:
     hertz = scipy.fft.rfftfreq(TRACK, 1 / RATE)
-    gains = _colour(hertz, rng) * (hertz + 100) ** -rng.uniform(0, tilt)
+    gains = colour(hertz, rng) * (hertz + 100) ** -rng.uniform(0, tilt)
     return scipy.fft.irfft(scipy.fft.rfft(track) * gains)
 
 
-def _room(rng: np.random.Generator) -> np.ndarray:
-    """An impulse response: the direct sound, and a tail that falls by 60 dB."""
-    length = int(RATE * rng.uniform(0.1, 0.6))
+def room(rng: np.random.Generator, longest: float = 0.6, farthest_db: float = 0.0) -> np.ndarray:
+    """An impulse response: the direct sound, and a tail that falls by 60 dB.
+
+    `farthest_db` is the least that the direct sound stands above the tail.
+    """
+    length = int(RATE * rng.uniform(0.1, longest))
     tail = rng.standard_normal(length) * np.logspace(0, -3, length)
-    tail *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(tail)
+    tail *= 10 ** (-rng.uniform(farthest_db, 15) / 20) / np.linalg.norm(tail)
     tail[0] = 1
     return tail.astype(np.float32)
 

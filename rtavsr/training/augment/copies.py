@@ -8,17 +8,18 @@ import numpy as np
 import soxr
 from scipy.ndimage import binary_dilation
 
-from rtavsr.audio.front_end import FIRST_ROW_SECONDS, ROW_SECONDS, ROW_SIZE, clip_rows, splice_many
+from rtavsr.audio.front_end import FIRST_ROW_SECONDS, clip_rows, lead_in, splice_clip
 from rtavsr.audio.mfcc import HOP, RATE, WINDOW
 from rtavsr.decoding.scoring.lip_history import splice_track
-from rtavsr.model.checks import MAX_OFFSET
+from rtavsr.model.front_end import ROW_SECONDS, FrontEnd
+from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.training.augment.acoustics import Acoustics
 from rtavsr.training.augment.edits import Edit, random_edit, random_order
 from rtavsr.training.corpus.takes import Take
 from rtavsr.training.face.fitting import SHAPE_FEATURES
 from rtavsr.training.face.lip_tracks import LipTrack
-from rtavsr.training.hmm.bootstrap import loud_rows
+from rtavsr.training.hmm.bootstrap import loud_rows, plain_cepstra
 from rtavsr.training.hmm.expectation import Alignment
 from rtavsr.training.progress import parallel_map
 
@@ -29,6 +30,7 @@ OTHER_SPEECH_SECONDS = 3.0  # of a recording, in each copy
 BABBLE_PAUSE_ROWS = 20  # kept either side of speech
 # The share of copies with little or no noise. Other speech brings real rooms, worth hearing bare.
 QUIET, QUIET_OTHER_SPEECH = 0.25, 0.7
+NO_SOUND = np.zeros(0, np.float32)
 LIP_REACH = 0.05  # seconds; a frame with no picture this near has no lips
 
 
@@ -40,6 +42,7 @@ class Copy:
     labels: np.ndarray  # [frames]: a state; OTHER_SPEECH stands for any but silence
     frame_step: int
     lips: LipTrack | None
+    front_end: FrontEnd
 
     @property
     def times(self) -> np.ndarray:
@@ -53,10 +56,14 @@ class Copy:
         return np.abs(self.times[:, None] - self.lips.times).min(axis=1) < LIP_REACH
 
     def spliced_audio(self, offsets: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        padded = np.empty((len(self.rows) + 2 * MAX_OFFSET, ROW_SIZE), np.float32)
-        padded[:MAX_OFFSET], padded[-MAX_OFFSET:] = self.rows[0], self.rows[-1]
-        padded[MAX_OFFSET:-MAX_OFFSET] = self.rows
-        return splice_many(padded, frames * self.frame_step + MAX_OFFSET, offsets)
+        return splice_clip(self.rows, frames * self.frame_step, offsets, self.front_end)[0]
+
+    def heard_through(self, projection: Projection) -> tuple[np.ndarray, np.ndarray]:
+        """Every frame's features, and the front end's cues."""
+        lead = lead_in(projection.offsets, self.frame_step)
+        centres = np.arange(-lead, len(self.labels)) * self.frame_step
+        spliced, cues = splice_clip(self.rows, centres, projection.offsets, self.front_end)
+        return projection.apply(spliced)[lead:], cues[lead:]
 
     def spliced_lips(self, offsets: np.ndarray, frames: np.ndarray) -> np.ndarray:
         assert self.lips
@@ -70,8 +77,9 @@ class Copier:
 
     acoustics: Acoustics
     frame_step: int
-    typical_voice: np.ndarray
+    front_end: FrontEnd
     disguised: float = 0.5  # the share of copies in another voice, face, room and microphone
+    hears: bool = True  # False leaves the copies without sound, to learn lips from
 
     def copies(self, takes: Sequence[Take], rng: np.random.Generator) -> list[Copy]:
         """One of each. Each draws its own random numbers, so the threads' order does not matter."""
@@ -84,12 +92,15 @@ class Copier:
             order = random_order(take, rng)
             edit = random_edit(take, self.frame_step * ROW_SECONDS, rng, order, disguised=True)
         warp = rng.choice(WARPS) if edit.disguised else 1.0
-        rows = clip_rows(self.audio(take, edit, rng), self.typical_voice, warp)
-        labels = self.labels(
-            take, edit, frame_times(-(-len(rows) // self.frame_step), self.frame_step)
+        rows = clip_rows(
+            self.audio(take, edit, rng) if self.hears else NO_SOUND, self.front_end, warp
         )
+        count = len(rows) if self.hears else round(edit.seconds / ROW_SECONDS)
+        labels = self.labels(take, edit, frame_times(-(-count // self.frame_step), self.frame_step))
         lips = self.lips(take, edit, rng, lag=rng.normal(0, LAG_SPREAD))
-        return Copy(take, edit.words, rows.astype(np.float16), labels, self.frame_step, lips)
+        return Copy(
+            take, edit.words, rows.astype(np.float16), labels, self.frame_step, lips, self.front_end
+        )
 
     def edit(self, take: Take, rng: np.random.Generator, order: list[int] | None = None) -> Edit:
         """With an `order`, only those words of the take, in that order."""
@@ -100,13 +111,10 @@ class Copier:
         return random_edit(take, self.frame_step * ROW_SECONDS, rng, order, disguised)
 
     def audio(self, take: Take, edit: Edit, rng: np.random.Generator) -> np.ndarray:
-        assert take.alignment
-        speech_share = max(np.mean(take.alignment.states != SILENCE), 0.05)
         samples = edit.audio(take.samples)
         samples = np.pad(samples, (0, max(2 * WINDOW - len(samples), 0)))
-        speech_power = np.mean(take.samples**2) / speech_share
         quiet = rng.random() < (QUIET if take.clip.words else QUIET_OTHER_SPEECH)
-        return self.acoustics.apply(samples, speech_power, rng, edit.disguised, quiet)
+        return self.acoustics.apply(samples, take.speech_power, rng, edit.disguised, quiet)
 
     def labels(self, take: Take, edit: Edit, times: np.ndarray) -> np.ndarray:
         assert take.alignment
@@ -140,7 +148,7 @@ def frame_times(count: int, frame_step: int) -> np.ndarray:
 
 def as_other_speech(take: Take, frame_step: int) -> Take:
     """A recording with no transcript, labelled by its level alone."""
-    loud = loud_rows(clip_rows(take.samples, np.zeros(0, np.float32)))[::frame_step]
+    loud = loud_rows(plain_cepstra(take.samples))[::frame_step]
     alignment = Alignment(np.where(loud, OTHER_SPEECH, SILENCE), [])
     return Take(replace(take.clip, words=()), take.samples, alignment=alignment)
 
@@ -170,3 +178,9 @@ def share_out(takes: Sequence[Take], total: int, evenness: float = 0.4) -> list[
     shares = np.array([(sizes[take.clip.speaker] + 3) ** -evenness for take in takes])
     counts = np.maximum(np.rint(shares / max(shares.sum(), 1e-9) * total), 1).astype(int)
     return [take for take, count in zip(takes, counts, strict=True) for _ in range(count)]
+
+
+def copy_weights(copies: Sequence[Copy]) -> np.ndarray:
+    """A take's copies count as one take: in full, they would keep every Gaussian alive."""
+    repeats = Counter(id(copy.take) for copy in copies)
+    return np.array([1 / repeats[id(copy.take)] for copy in copies])

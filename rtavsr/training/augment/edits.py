@@ -25,6 +25,10 @@ class Edit:
     speed: float = 1.0
     disguised: bool = False  # to sound as another speaker would, somewhere else
 
+    @property
+    def seconds(self) -> float:
+        return float(np.diff(self.pieces).sum()) / self.speed
+
     def audio(self, samples: np.ndarray) -> np.ndarray:
         parts = []
         for start, end in np.rint(self.pieces * RATE).astype(int):

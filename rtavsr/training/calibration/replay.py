@@ -31,3 +31,11 @@ def heard_text(events: Iterable[Event]) -> str:
 def word_error_rate(said: Sequence[str], heard: Sequence[str]) -> float:
     """In percent."""
     return round(100 * jiwer.wer(list(said), list(heard)), 2)
+
+
+def words_right(said: str, heard: str) -> np.ndarray:
+    """For each word heard, whether it lines up with the same word said."""
+    right = np.zeros(len(heard.split()), bool)
+    for chunk in jiwer.process_words(said, heard).alignments[0] if said else ():
+        right[chunk.hyp_start_idx : chunk.hyp_end_idx] = chunk.type == "equal"
+    return right

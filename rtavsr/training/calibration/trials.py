@@ -5,19 +5,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rtavsr.audio.front_end import ROW_SECONDS
 from rtavsr.audio.mfcc import RATE
-from rtavsr.decoding.grammar import Grammar, grammar_from_phrases
+from rtavsr.decoding.grammar import Grammar, parse_grammar
+from rtavsr.decoding.judging.hypothesis import MOST_CHOICE
+from rtavsr.model.front_end import ROW_SECONDS
+from rtavsr.model.model import Model
 from rtavsr.recognizer import Streams
-from rtavsr.training.augment.copies import Copier
+from rtavsr.training.augment.copies import Copier, share_out
 from rtavsr.training.augment.edits import Edit, word_times
+from rtavsr.training.augment.surroundings import Surroundings
+from rtavsr.training.calibration.grammars import GrammarMaker, Sentence
 from rtavsr.training.corpus.takes import Take
 from rtavsr.training.face.lip_tracks import LipTrack
+from rtavsr.training.progress import parallel_map
 
-SMALL_GRAMMAR = 10  # words
-LATE_CAMERA, HESITANT = 0.07, 0.15  # shares of the trials
+LATE_CAMERA, HESITANT = 0.07, 0.1  # shares of the trials
+AT_HOME = 0.7  # the share of trials without a face that get `Surroundings`
+# The more choice a grammar offers, the less of what is said to it falls just outside it.
+COVERING_CHOICE = 4.0  # nats
 MAX_LAG = 0.2  # seconds
-TAIL_SECONDS = 1.0  # of pause, added so that utterances end as they would live
+TAIL_SECONDS = 0.6  # of pause, added so that utterances end as they would live
 
 
 @dataclass(frozen=True)
@@ -28,77 +35,142 @@ class Trial:
     lips: LipTrack | None
     streams: Streams
     grammar: Grammar
+    said: Sentence  # to the microphone
     lag: float = 0.0  # seconds by which the lips are late
-    near_miss: bool = False  # if it is no command, it is still made of the grammar's words
-    idle: bool = False  # nobody is speaking to the microphone
+    weight: float = 1.0  # how common its kind is in use, for how common it is among the trials
 
     @property
     def is_command(self) -> bool:
-        return self.grammar.accepts(self.edit.words)
+        return self.grammar.accepts(self.said)
+
+
+def make_trials(
+    model: Model,
+    copier: Copier,
+    takes: Sequence[Take],
+    other_speech: Sequence[Take],
+    count: int,
+    rng: np.random.Generator,
+    evenness: float = 0.6,
+) -> list[Trial]:
+    """About `count` commands, and twice as many of what is, or may be, no command."""
+    if not takes:
+        return []
+    maker = TrialMaker(model, copier, takes, other_speech)
+    seen = [take for take in takes if take.lips]
+    kinds = [  # how to make one, from which takes, how many, and what each counts for
+        (maker.command, takes, 1.0, 1.0),
+        (maker.lone_word, takes, 0.12, 0.5),
+        (maker.cut_out, takes, 0.08, 0.5),
+        (maker.wrong_word, takes, 0.45, 1.0),
+        (maker.fragment, takes, 0.4, 0.9),
+        (maker.broken_off, takes, 0.3, 0.8),
+        (maker.off_topic, takes, 0.15, 1.0),
+        (maker.within_talk, takes, 0.08, 1.0),
+        (maker.backwards, seen, 0.08, 1.0),
+        (maker.mouthed, seen, 0.05, 1.0),
+        (maker.other_speech, other_speech, 0.15, 2.0),
+        (maker.noise, other_speech, 0.06, 4.0),  # a daemon spends most of its hours so
+    ]
+    jobs = []
+    for make, own, share, weight in kinds:
+        shared = share_out(own, int(count * share), evenness) if own else []
+        drawn = rng.permutation(len(shared))[: max(round(count * share), 1)]
+        jobs += [(make, shared[n], weight) for n in drawn]
+    seed = int(rng.integers(1 << 31))
+
+    def make_one(n: int) -> Trial:
+        make, take, weight = jobs[n]
+        trial = make(take, np.random.default_rng([seed, n]))
+        return replace(trial, weight=weight * trial.weight)
+
+    return parallel_map(make_one, range(len(jobs)))
 
 
 class TrialMaker:
     def __init__(
-        self,
-        copier: Copier,
-        grammar: Grammar,
-        vocabulary: Sequence[str],
-        takes: Sequence[Take],
-        talkers: Sequence[Take],
+        self, model: Model, copier: Copier, takes: Sequence[Take], talkers: Sequence[Take]
     ) -> None:
         """`takes` lend their faces to speech that was recorded without one; `talkers` babble."""
-        self._copier, self._grammar, self._vocabulary = copier, grammar, vocabulary
+        self._copier, self._surroundings = copier, Surroundings(copier.acoustics)
+        self._grammar = parse_grammar(model.grammar, "the model's grammar")
+        self._grammars = GrammarMaker(model, [take.clip.words for take in takes])
         self._talkers = talkers
         self._faces = [take for take in takes if take.lips]
 
     def command(self, take: Take, rng: np.random.Generator) -> Trial:
         """The take as it was spoken, or with pauses between its words, in some noise."""
         words = take.clip.words
-        grammar = self._grammar if self._grammar.accepts(words) else _phrases([words])
         order = list(range(len(words))) if rng.random() < HESITANT else None
-        return self._trial(take, order, grammar, rng)
+        return self._trial(take, order, self._grammar_with(words, rng), rng)
 
     def lone_word(self, take: Take, rng: np.random.Generator) -> Trial:
         """One of its longer words, under a small grammar that may lack it."""
-        chances = self._durations(take) ** 2 + 1e-4
-        chosen = rng.choice(len(chances), p=chances / chances.sum())
-        word = take.clip.words[chosen]
-        others = [(other,) for other in self._some_words(rng) if other != word]
-        phrases = others if others and rng.random() < 0.25 else [*others, (word,)]
-        return self._trial(take, [chosen], _phrases(phrases), rng)
+        chosen = self._long_word(take, rng)
+        return self._trial(take, [chosen], self._grammars.lone(take.clip.words[chosen], rng), rng)
 
     def cut_out(self, take: Take, rng: np.random.Generator) -> Trial:
         """A lone word with no pause around it, as a voice detector or a corpus would give it."""
         trial = self.lone_word(take, rng)
         edit = replace(trial.edit, pieces=trial.edit.pieces[1:2], disguised=True)
         samples = self._copier.audio(take, edit, rng)
-        return Trial(take, edit, samples, None, "audio", trial.grammar)
+        return replace(trial, edit=edit, samples=samples, lips=None, streams="audio")
 
-    def near_miss(self, take: Take, rng: np.random.Generator) -> Trial:
-        """Broken off, in the wrong order, or one word away from the only command."""
-        words, kind = list(take.clip.words), rng.random()
-        order, grammar = None, self._grammar
-        if len(words) > 1 and kind < 0.65:
-            order = list(range(max(len(words) - rng.geometric(0.8), 1)))
-        elif len(words) > 1 and kind < 0.75:
-            order = rng.permutation(len(words)).tolist()
+    def wrong_word(self, take: Take, rng: np.random.Generator) -> Trial:
+        """One word away from a command."""
+        words, place = list(take.clip.words), self._long_word(take, rng)
+        words[place] = self._grammars.other_word(words[place], rng)
+        grammar = self._grammars.around(words, rng)
+        covered = min(grammar.surprise(words), MOST_CHOICE) / COVERING_CHOICE
+        return replace(self._trial(take, None, grammar, rng), weight=float(np.exp(-covered)))
+
+    def fragment(self, take: Take, rng: np.random.Generator) -> Trial:
+        """A command with more words before it, after it or within it."""
+        words, kind = take.clip.words, rng.random()
+        cut = int(np.clip(rng.geometric(0.55), 1, max(len(words) - 1, 1)))
+        if kind < 0.15:
+            place = self._long_word(take, rng)
+            part = words[:place] + words[place + 1 :]
         else:
-            words[rng.choice(self._durations(take).argsort()[-2:])] = self._some_words(rng)[0]
-            grammar = _phrases([words])
-        return replace(self._trial(take, order, grammar, rng), near_miss=len(words) > 1)
+            part = words[cut:] if kind < 0.5 else words[-cut:] if kind < 0.65 else words[:-cut]
+        if not part:
+            return self.off_topic(take, rng)
+        return self._trial(take, None, self._grammars.around(part, rng), rng)
+
+    def broken_off(self, take: Take, rng: np.random.Generator) -> Trial:
+        """The speaker stops before the command does."""
+        words = take.clip.words
+        if len(words) > 1 and rng.random() < (0.9 if self._grammar.accepts(words) else 0.4):
+            order = list(range(max(len(words) - rng.geometric(0.7), 1)))
+            return self._trial(take, order, self._grammar_with(words, rng), rng)
+        longer = [*words, *(self._grammars.other_word("", rng) for _ in range(rng.geometric(0.7)))]
+        return self._trial(take, None, self._grammars.around(longer, rng), rng)
+
+    def off_topic(self, take: Take, rng: np.random.Generator) -> Trial:
+        return self._trial(take, None, self._grammars.unrelated(rng), rng)
+
+    def within_talk(self, take: Take, rng: np.random.Generator) -> Trial:
+        """Under a grammar with <GARBAGE>."""
+        grammar, said = self._grammars.spotting(take.clip.words, rng)
+        return replace(self._trial(take, None, grammar, rng), said=said)
+
+    def mouthed(self, take: Take, rng: np.random.Generator) -> Trial:
+        """Lips that move in a quiet room."""
+        trial = self.command(take, rng)
+        hush = rng.standard_normal(len(trial.samples), np.float32) * (1e-3 * (rng.random() < 0.7))
+        return replace(trial, samples=hush, streams="av", said=())
 
     def backwards(self, take: Take, rng: np.random.Generator) -> Trial:
         """A voice and lips that agree with each other, and with no command."""
         trial = self._trial(take, None, self._any_grammar(rng), rng)
         lips = trial.lips and _backwards(trial.lips, len(trial.samples) / RATE)
-        edit = replace(trial.edit, words=())
-        return replace(trial, edit=edit, samples=trial.samples[::-1].copy(), lips=lips)
+        return replace(trial, said=(), samples=trial.samples[::-1].copy(), lips=lips)
 
     def other_speech(self, take: Take, rng: np.random.Generator) -> Trial:
         """The whole recording, half of the time with a face that is talking too."""
         seconds = len(take.samples) / RATE
         edit = Edit((), np.array([[-0.3, seconds + 0.6]]), disguised=rng.random() < 0.3)
-        samples, lips = self._copier.audio(take, edit, rng), None
+        samples, lips = self._sound(take, edit, rng), None
         if self._faces and rng.random() < 0.5:
             face = self._faces[rng.integers(len(self._faces))]
             talking = self._word_times(face)[[0, -1], [0, 1]]
@@ -106,11 +178,13 @@ class TrialMaker:
             chatter = Edit((), np.tile(talking, (repeats, 1)), disguised=rng.random() < 0.5)
             lips = self._copier.lips(face, chatter, rng, lag=0.0)
             lips = lips and _backwards(lips, lips.times[-1])
-        return Trial(take, edit, samples, lips, "av" if lips else "audio", self._any_grammar(rng))
+        return Trial(
+            take, edit, samples, lips, "av" if lips else "audio", self._any_grammar(rng), ()
+        )
 
     def noise(self, take: Take, rng: np.random.Generator) -> Trial:
         """Nobody speaks to the microphone; half of the time, a few people talk in the room."""
-        silence = np.zeros(15 * RATE, np.float32)
+        silence = np.zeros(10 * RATE, np.float32)
         samples = self._copier.acoustics.apply(silence, 1, rng, elsewhere=False, quiet=False)
         if rng.random() < 0.5:  # voices that training has not heard, and gaps between them
             voices = (
@@ -122,7 +196,7 @@ class TrialMaker:
                 for voice in voices
             )
         edit = Edit((), np.zeros((1, 2)))
-        return Trial(take, edit, samples, None, "audio", self._any_grammar(rng), idle=True)
+        return Trial(take, edit, samples, None, "audio", self._any_grammar(rng), ())
 
     def _trial(
         self, take: Take, order: list[int] | None, grammar: Grammar, rng: np.random.Generator
@@ -130,32 +204,35 @@ class TrialMaker:
         edit = self._copier.edit(take, rng, order)
         if rng.random() < 0.7:
             end = max(len(take.samples) / RATE, self._word_times(take)[-1, 1] + 0.3)
-            pauses = np.tile([end - TAIL_SECONDS / 5, end], (5, 1))
+            pauses = np.tile([end - TAIL_SECONDS / 3, end], (3, 1))
             edit = replace(edit, pieces=np.vstack([edit.pieces, pauses]))
         lag = rng.uniform(0, MAX_LAG) if rng.random() < LATE_CAMERA else 0.0
-        lips, samples = self._copier.lips(take, edit, rng, lag), self._copier.audio(take, edit, rng)
+        lips, samples = self._copier.lips(take, edit, rng, lag), self._sound(take, edit, rng)
         draw = rng.random()
         streams: Streams = "audio" if not lips or draw < 0.35 else "av"
         if lips and draw > 0.88 and not lag:
             streams = "video"
-        return Trial(take, edit, samples, lips, streams, grammar, lag)
+        return Trial(take, edit, samples, lips, streams, grammar, edit.words, lag)
+
+    def _sound(self, take: Take, edit: Edit, rng: np.random.Generator) -> np.ndarray:
+        if take.lips or rng.random() > AT_HOME:
+            return self._copier.audio(take, edit, rng)
+        speech = edit.audio(take.samples) / np.sqrt(take.speech_power, dtype=np.float32)
+        return self._surroundings.apply(speech, rng)[0] / 2
+
+    def _grammar_with(self, words: Sentence, rng: np.random.Generator) -> Grammar:
+        own = self._grammar.accepts(words) and rng.random() < 0.75
+        return self._grammar if own else self._grammars.around(words, rng)
 
     def _any_grammar(self, rng: np.random.Generator) -> Grammar:
-        small = rng.random() < 0.5
-        return _phrases([(word,) for word in self._some_words(rng)]) if small else self._grammar
+        return self._grammar if rng.random() < 0.25 else self._grammars.unrelated(rng)
 
-    def _some_words(self, rng: np.random.Generator) -> list[str]:
-        return [self._vocabulary[n] for n in rng.permutation(len(self._vocabulary))[:SMALL_GRAMMAR]]
+    def _long_word(self, take: Take, rng: np.random.Generator) -> int:
+        chances = np.diff(self._word_times(take))[:, 0].clip(0, 0.45) ** 3 + 1e-6
+        return int(rng.choice(len(chances), p=chances / chances.sum()))
 
     def _word_times(self, take: Take) -> np.ndarray:
         return word_times(take, self._copier.frame_step * ROW_SECONDS)
-
-    def _durations(self, take: Take) -> np.ndarray:
-        return np.diff(self._word_times(take))[:, 0]
-
-
-def _phrases(phrases: Sequence[Sequence[str]]) -> Grammar:
-    return grammar_from_phrases(" ".join(phrase) for phrase in phrases)
 
 
 def _backwards(lips: LipTrack, seconds: float) -> LipTrack:

@@ -9,6 +9,7 @@ from rtavsr.audio.mfcc import RATE, WINDOW
 from rtavsr.capture.media import read_audio
 from rtavsr.errors import RtavsrError
 from rtavsr.model.face import FaceModel
+from rtavsr.model.topology import SILENCE
 from rtavsr.training.corpus.cache import cached, file_identity
 from rtavsr.training.corpus.clip import Clip
 from rtavsr.training.face.lip_tracks import LipTrack, track_clip
@@ -24,6 +25,13 @@ class Take:
     samples: np.ndarray  # 16 kHz, float32
     lips: list[LipTrack] = field(default_factory=list)  # the plain picture, then variations of it
     alignment: Alignment | None = None  # learned from the transcript
+
+    @property
+    def speech_power(self) -> float:
+        """Of its samples, the pauses left out."""
+        assert self.alignment
+        share = max(np.mean(self.alignment.states != SILENCE), 0.05)
+        return float(np.mean(self.samples**2) / share)
 
 
 def read_takes(clips: Sequence[Clip], description: str = "Reading audio") -> list[Take]:

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import binary_closing, median_filter
 
-from rtavsr.audio.front_end import DB, VOICE_CEPSTRA, clip_rows
+from rtavsr.audio.front_end import NOW, clip_rows, levels
 from rtavsr.errors import RtavsrError
+from rtavsr.model.front_end import FrontEnd
 from rtavsr.model.topology import SILENCE, Topology
 from rtavsr.training.corpus.lexicon import Lexicon
 from rtavsr.training.corpus.takes import Take
@@ -18,7 +19,10 @@ from rtavsr.training.hmm.transitions import new_topology
 from rtavsr.training.network.linear import discriminants
 from rtavsr.training.progress import note, parallel_map, steps
 
+PLAIN = FrontEnd()
+DB = levels(PLAIN).decibel
 CEPSTRA = 13
+VOICE_CEPSTRA = 6  # c1 to c6: the broad shape that a microphone or a room imposes
 SPLICE = np.array([-4, -2, -1, 0, 1, 2, 4])  # rows
 FEATURES = 28
 FIRST_LENGTH = 4  # states a word, until its duration is known
@@ -32,16 +36,22 @@ CONSONANT_ROWS = 20  # by which weak sounds may reach beyond the core of an utte
 SPEECH_RANGE = 30 * DB  # below its peak; anything weaker is taken for a pause
 
 
-def typical_voice(takes: Sequence[Take]) -> np.ndarray:
-    """The mean of the low cepstra in speech, with every speaker counting the same."""
+def plain_cepstra(samples: np.ndarray) -> np.ndarray:
+    """[rows, cepstra]."""
+    return clip_rows(samples, PLAIN)[:, NOW, :-1]
+
+
+def front_end_for(takes: Sequence[Take]) -> FrontEnd:
+    """Its typical voice is the takes' own, with every speaker counting the same."""
     means: dict[str, list[np.ndarray]] = defaultdict(list)
     for take in takes:
         if len(means[take.clip.speaker]) < 20:
-            rows = clip_rows(take.samples, np.zeros(0, np.float32))
+            rows = plain_cepstra(take.samples)
             means[take.clip.speaker].append(
                 rows[loud_rows(rows), 1 : VOICE_CEPSTRA + 1].mean(axis=0)
             )
-    return np.mean([np.mean(own, axis=0) for own in means.values()], axis=0).astype(np.float32)
+    voice = np.mean([np.mean(own, axis=0) for own in means.values()], axis=0)
+    return FrontEnd(typical_voice=voice.astype(np.float32))
 
 
 def loud_rows(rows: np.ndarray) -> np.ndarray:
@@ -79,7 +89,7 @@ def align_from_scratch(
 
     Its units are the phones of `lexicon`, or else whole words. `states` fixes a unit's length.
     """
-    rows = parallel_map(lambda take: clip_rows(take.samples, np.zeros(0, np.float32)), takes)
+    rows = parallel_map(lambda take: plain_cepstra(take.samples), takes)
     loud = [loud_rows(r)[::frame_step] for r in rows]
     spliced = _spliced(takes, rows, loud, frame_step)
     transcripts = [take.clip.words for take in takes]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rtavsr.decoding.scoring.likelihoods import log_likelihoods
-from rtavsr.decoding.search.graph import NO_MOVE, Graph, transcript_graph
+from rtavsr.decoding.search.building import transcript_graph
+from rtavsr.decoding.search.graph import NO_MOVE, Graph
 from rtavsr.model.mixtures import Mixtures, side_by_side
 from rtavsr.model.topology import SILENCE, Topology
 from rtavsr.training.hmm.forward_backward import Posteriors, forward_backward

@@ -1,19 +1,18 @@
 """From projected copies to each stream's mixtures: EM, then what else the recipe asks for."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rtavsr.audio.front_end import DB, spliced_size
-from rtavsr.audio.mfcc import CEPSTRA
+from rtavsr.decoding.scoring.frames import PEAK_SNR
 from rtavsr.model.buried import Buried
+from rtavsr.model.front_end import FrontEnd
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.model import AUDIO, VIDEO, Stream
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import SILENCE, Topology
-from rtavsr.training.augment.copies import Copy
+from rtavsr.training.augment.copies import Copy, copy_weights
 from rtavsr.training.buried.learning import bury, in_context, new_contexts
 from rtavsr.training.hmm.embedded import Hmm, Trainer
 from rtavsr.training.hmm.expectation import Utterance
@@ -41,9 +40,8 @@ def learn_streams(
     rng: np.random.Generator,
 ) -> Learned:
     """`aligned` is the topology that the copies' labels refer to."""
-    repeats = Counter(id(copy.take) for copy in copies)
-    # Copies are no new evidence: counted in full, they would keep every Gaussian alive.
-    utterances = parallel_map(lambda c: observed(c, projections, 1 / repeats[id(c.take)]), copies)
+    weighted = list(zip(copies, copy_weights(copies).tolist(), strict=True))
+    utterances = parallel_map(lambda pair: observed(pair[0], projections, pair[1]), weighted)
     labels = [copy.labels for copy in copies]
     hears = projections[AUDIO].size > 0
     if not hears:
@@ -72,8 +70,8 @@ def learn_streams(
 
 def observed(copy: Copy, projections: Sequence[Projection], weight: float) -> Utterance:
     frames = np.arange(len(copy.labels))
-    spliced = copy.spliced_audio(projections[AUDIO].offsets, frames)
-    features = [projections[AUDIO].apply(spliced)]
+    voice, cues = copy.heard_through(projections[AUDIO])
+    features, snrs = [voice], cues[:, PEAK_SNR]
     for projection in projections[1:]:
         features.append(
             projection.apply(copy.spliced_lips(projection.offsets, frames))
@@ -81,7 +79,6 @@ def observed(copy: Copy, projections: Sequence[Projection], weight: float) -> Ut
             else np.zeros((len(frames), projection.size), np.float32)
         )
     present = np.array([np.ones(len(frames), bool), copy.seen][: len(projections)])
-    snrs = -spliced[:, len(projections[AUDIO].offsets) * CEPSTRA] / DB  # as `front_end.splice`
     return Utterance(copy.words, tuple(features), present, weight, snrs, copy.labels == SILENCE)
 
 
@@ -150,7 +147,7 @@ def learn_buried(
 def no_projection() -> Projection:
     """For the audio of a model that only reads lips."""
     offsets = np.zeros(1, np.int64)
-    weights = np.zeros((spliced_size(offsets), 0), np.float32)
+    weights = np.zeros((FrontEnd().spliced_size(offsets), 0), np.float32)
     return Projection(offsets, (weights,), (np.zeros(0, np.float32),))
 
 

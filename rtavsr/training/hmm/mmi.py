@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rtavsr.decoding.grammar import grammar_from_phrases
-from rtavsr.decoding.search.graph import Graph, search_graph
+from rtavsr.decoding.search.building import search_graph
+from rtavsr.decoding.search.graph import Graph
+from rtavsr.model.calibration import Costs
 from rtavsr.model.mixtures import Mixtures, join_mixtures, side_by_side
 from rtavsr.model.topology import OTHER_SPEECH, Topology
 from rtavsr.training.buried.regression import linked_statistics
@@ -20,6 +22,7 @@ from rtavsr.training.hmm.gaussians import StateFrames, Statistics
 from rtavsr.training.progress import steps
 
 FRAME_SECONDS = 0.02  # sets only the pause that follows other speech among the rivals
+NO_NEW_START = Costs(new_start=np.inf)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def _alone(utterances: Sequence[Utterance], stream: int) -> list[Utterance]:
 
 def _word_loop(topology: Topology, words: Sequence[str]) -> Graph:
     """Any one word, with its end led back to the start."""
-    graph = search_graph(grammar_from_phrases(words), topology, FRAME_SECONDS)
+    graph = search_graph(grammar_from_phrases(words), topology, FRAME_SECONDS, NO_NEW_START)
     start = graph.state_count
     final_weight = np.full_like(graph.final_weight, -np.inf)
     final_weight[0] = 0

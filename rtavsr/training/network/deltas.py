@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
-from rtavsr.audio.front_end import clip_rows, spliced_size
-from rtavsr.audio.mfcc import CEPSTRA
+from rtavsr.audio.front_end import clip_rows
+from rtavsr.model.front_end import FrontEnd
 from rtavsr.model.model import AUDIO
 from rtavsr.model.projection import Projection
 from rtavsr.training.augment.copies import Copy
@@ -18,11 +18,11 @@ LIP_OFFSETS, LIP_SIZE = np.arange(-8, 9, 4), 26  # five pictures at 25 a second
 PCA_COPIES = 1_000
 
 
-def plain_copy(take: Take, frame_step: int, typical_voice: np.ndarray) -> Copy:
+def plain_copy(take: Take, frame_step: int, front_end: FrontEnd) -> Copy:
     """The take as it was recorded."""
     assert take.alignment
-    rows, lips = clip_rows(take.samples, typical_voice), take.lips[0] if take.lips else None
-    return Copy(take, take.clip.words, rows, take.alignment.states, frame_step, lips)
+    rows, lips = clip_rows(take.samples, front_end), take.lips[0] if take.lips else None
+    return Copy(take, take.clip.words, rows, take.alignment.states, frame_step, lips, front_end)
 
 
 def savitzky_golay(offsets: np.ndarray, features: int, kept: int, orders: int) -> np.ndarray:
@@ -37,8 +37,8 @@ def savitzky_golay(offsets: np.ndarray, features: int, kept: int, orders: int) -
 
 def cepstral_deltas(orders: int) -> np.ndarray:
     """Weights on the spliced audio, which ends with the noise's cepstra."""
-    weights = savitzky_golay(VOICE_OFFSETS, CEPSTRA, THESIS_CEPSTRA, orders)
-    return np.pad(weights, ((0, spliced_size(VOICE_OFFSETS) - len(weights)), (0, 0)))
+    weights = savitzky_golay(VOICE_OFFSETS, FrontEnd.cepstra, THESIS_CEPSTRA, orders)
+    return np.pad(weights, ((0, FrontEnd().spliced_size(VOICE_OFFSETS) - len(weights)), (0, 0)))
 
 
 def delta_projection(copies: Sequence[Copy], stream: int) -> Projection:

@@ -1,0 +1,168 @@
+"""What the judge is told about a hypothesis. Every measure is of the order of 1.
+
+A model file's judge was fitted to exactly these, so changing one needs a new format version.
+"""
+
+import numpy as np
+
+from rtavsr.decoding.judging.hypothesis import (
+    RATIO,
+    SOUND_GAP,
+    SPEECH,
+    STATE_GAP,
+    Hypothesis,
+)
+from rtavsr.decoding.scoring.frames import FRAME_SNR, LEVEL, PEAK_SNR
+from rtavsr.model.model import AUDIO, VIDEO
+
+UNIT_SECONDS = 0.02  # sums count frames of this length
+# Seconds before the first word that each stretch of context reaches back to.
+BEFORE = (0.16, 0.4, 1.0)
+
+
+def word_measures(hypothesis: Hypothesis) -> np.ndarray:
+    """[words, WORD_MEASURES]."""
+    words, inside = hypothesis.words, hypothesis.in_word
+    (voice, lips), scale = hypothesis.fits, hypothesis.frame_seconds / UNIT_SECONDS
+    starts = np.array([segment.frames.start for segment in words])
+    ends = np.array([segment.frames.stop for segment in words])
+    heard, lip_weight = hypothesis.weights[AUDIO] > 0, hypothesis.weights[VIDEO]
+    gap, level = voice[SOUND_GAP], _relative_level(hypothesis)
+    # A sound is a run of frames in one phone. Each should be the likeliest in one of its frames.
+    new_sound = np.diff(hypothesis.sounds, prepend=-1) != 0
+    new_sound[starts] = True
+    runs = np.flatnonzero(new_sound)
+    of_run = np.cumsum(new_sound) - 1
+    least_gap = np.minimum.reduceat(gap, runs)[of_run]
+    run_gap = np.add.reduceat(gap, runs)[of_run] * scale
+
+    def over_words(operation: np.ufunc, *values: np.ndarray) -> np.ndarray:
+        return operation.reduceat(np.array(values) * inside, starts, axis=1)
+
+    frames, sounds, *sums = over_words(
+        np.add,
+        inside,
+        new_sound,
+        *voice,
+        gap < 1,
+        heard,
+        lip_weight,
+        lip_weight * lips[RATIO],
+        lip_weight * lips[STATE_GAP],
+        lip_weight * lips[SPEECH],
+    )
+    ratio, state_gap, sound_gap, certainty, speech, fitting, hearing, *of_lips = sums / frames
+    worst_sound, worst_run, loudest = over_words(
+        np.maximum, least_gap, run_gap, (level + 40).clip(0)
+    )
+    length, others = frames * scale, np.maximum(frames.sum() - frames, 1)
+    pauses = np.r_[0, starts[1:] - ends[:-1], 0] * scale
+    leads, place = np.array(hypothesis.leads), np.arange(len(words))
+    alike = np.ones(len(words))
+    measures = [
+        np.log(length / 12),
+        np.log(sounds / 3),
+        np.log(length / sounds / 4),
+        ratio / 3,
+        np.arcsinh(ratio * length / 20),
+        np.log1p(state_gap),
+        np.log1p(sound_gap),
+        np.arcsinh(sound_gap * length / 10),
+        np.log1p(worst_sound),
+        np.arcsinh(worst_run / 5),
+        2 * fitting - 1,
+        2 * certainty - 1,
+        2 * speech - 1,
+        (loudest - 40) / 10 * (hearing > 0),
+        leads / 20,
+        np.arcsinh(leads) / 2,
+        place == 0,
+        place == len(words) - 1,
+        np.arcsinh(pauses[:-1] / 5),
+        np.arcsinh(pauses[1:] / 5),
+        hearing,
+        2 * of_lips[0],
+        of_lips[1] / 1.5,
+        of_lips[2] / 2,
+        of_lips[3],
+        np.log1p(((sound_gap * frames).sum() - sound_gap * frames).clip(0) / others),
+        ((ratio * frames).sum() - ratio * frames) / others / 3,
+        alike * np.log(len(words)),
+        alike * _peak_snr(hypothesis),
+        alike * hypothesis.whole,
+        alike * hypothesis.choice / 7,
+    ]
+    return np.array(measures, np.float32).T
+
+
+def command_measures(hypothesis: Hypothesis, words: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """[COMMAND_MEASURES], from the `word_measures` and the logits that each word is right."""
+    inside, scale = hypothesis.in_word, hypothesis.frame_seconds / UNIT_SECONDS
+    (voice, lips), lip_weight = hypothesis.fits, hypothesis.weights[VIDEO]
+    first, end = hypothesis.words[0].frames.start, hypothesis.words[-1].frames.stop
+    seconds = (np.arange(len(inside)) - first) * hypothesis.frame_seconds
+    # Speech that the path passes off as a pause; and the part of it as loud as the command.
+    unexplained = voice[SPEECH] * (voice[SOUND_GAP] > 0) * ~inside * ~hypothesis.excused * scale
+    level = np.where(hypothesis.excused, -60.0, _relative_level(hypothesis))
+    loud = unexplained * np.clip(level / 6 + 2, 0, 1)
+    stretches = [
+        *((seconds < 0) & (seconds >= -reach) for reach in BEFORE),
+        (seconds >= 0) & (np.arange(len(inside)) < end),
+        np.arange(len(inside)) >= end,
+    ]
+    sums = np.array([unexplained, loud]) @ np.array(stretches).T
+    before = stretches[1] & ~hypothesis.excused
+    length = inside.sum() * scale
+    ratio, _, gap, certainty, _ = voice[:, inside].mean(axis=1)
+    lip_ratios = lip_weight * lips[RATIO]
+    ordered = np.sort(logits)
+    measures = [
+        *np.arcsinh(sums.ravel() / 2),
+        level[stretches[1]].max(initial=-30.0).clip(-30, 10) / 15,
+        hypothesis.cues[before, FRAME_SNR].clip(0, 30).sum() / (before.sum() + 2) / 10,
+        np.arcsinh((voice[SOUND_GAP] * ~inside * ~hypothesis.excused)[first:].sum() * scale / 10),
+        np.arcsinh((voice[SOUND_GAP] * ~hypothesis.excused)[stretches[0]].sum() * scale / 10),
+        hypothesis.excused[max(first - 10, 0) :].any(),
+        np.arcsinh(ordered[0]),
+        np.arcsinh(ordered[:2].mean()),
+        np.arcsinh(logits.mean()),
+        np.arcsinh(logits[0]),
+        np.arcsinh(logits[-1]),
+        np.log(np.logaddexp(0, -logits).sum() + 0.01) / 2,
+        np.arcsinh(logits[:-1].min(initial=8.0)),
+        np.log(len(logits)),
+        np.log(length / 40),
+        ratio / 3,
+        np.arcsinh(ratio * length / 50),
+        np.log1p(gap),
+        2 * certainty - 1,
+        words[logits.argmin(), 0],  # the length of the worst word
+        words[-1, 18],  # the pause before the last
+        hypothesis.margin / 20,
+        np.arcsinh(hypothesis.margin) / 2,
+        hypothesis.deficit / 10,
+        hypothesis.whole,
+        hypothesis.choice / 7,
+        words[:, 7].max(),  # the largest gap of any word
+        _peak_snr(hypothesis),
+        np.mean(hypothesis.weights[AUDIO, inside] > 0),
+        2 * lip_weight[inside].mean(),
+        lip_ratios[inside].mean() / 1.5,
+        np.arcsinh(lip_ratios[inside].sum() * scale / 30),
+        np.arcsinh(
+            (lip_weight * lips[SOUND_GAP] * ~inside)[max(first - 15, 0) :].sum() * scale / 20
+        ),
+    ]
+    return np.array(measures, np.float32)
+
+
+def _relative_level(hypothesis: Hypothesis) -> np.ndarray:
+    """[frames] dB over the command's loud frames."""
+    level, heard = hypothesis.cues[:, LEVEL], hypothesis.weights[AUDIO] > 0
+    spoken = np.sort(level[hypothesis.in_word])
+    return np.where(heard, level - spoken[len(spoken) * 3 // 4], -60.0)
+
+
+def _peak_snr(hypothesis: Hypothesis) -> float:
+    snr = hypothesis.cues[:, PEAK_SNR].clip(0, 40) * (hypothesis.weights[AUDIO] > 0)
+    return float(snr[hypothesis.in_word].mean()) / 20 - 1

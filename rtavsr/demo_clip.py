@@ -1,0 +1,6 @@
+"""The synthetic clip that is bundled for `rtavsr demo`."""
+
+from pathlib import Path
+
+CLIP = Path(__file__).with_name("data") / "demo.mp4"
+SENTENCE = "bin blue at f two now"

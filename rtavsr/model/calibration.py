@@ -1,0 +1,89 @@
+"""The numbers that were fitted or chosen for one model's scores, and mean nothing for another's.
+
+Scores and costs are in nats. The defaults suit the mixtures that `rtavsr train` makes.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rtavsr.model.projection import Projection
+
+WEIGHT_CUES = 6
+WORD_MEASURES, COMMAND_MEASURES = 31, 42
+# What the judge may find an utterance to be.
+RIGHT, MISHEARD, OTHER, UNFINISHED = VERDICTS = range(4)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Pairs are for the audio, then the lips."""
+
+    # Gaussians are too sure of their tails, above all on a new face: no ratio goes below this.
+    worst_ratios: tuple[float, ...] = (-20.0, -10.0)
+    # Any speech fits a new voice or face better than the right word does, and is held back by this.
+    handicaps: tuple[float, ...] = (3.5, 4.0)
+    # What the log-likelihoods are multiplied by, to give believable posteriors.
+    sharpness: tuple[float, ...] = (0.4, 0.4)
+    # Whether any speech is all the voice's states together, in place of a mixture of its own.
+    pools_speech: bool = False
+    clear_speech: float = 3.0  # by which any speech beats silence in a frame that surely holds it
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """See `decoding.scoring.weights`."""
+
+    coefficients: np.ndarray = field(  # [2, WEIGHT_CUES]
+        default_factory=lambda: np.array(
+            [[1, 0.5, 0, 0, 0, 0], [0.4, -0.6, 0, 0, -0.6, 1]], np.float32
+        )
+    )
+    # Whether the voice's scores are believable as they are. It then weighs 1 by itself, and gives
+    # way only as far as there are lips to give way to.
+    voice_stands_alone: bool = False
+    usual_fit: float = -1.5  # log-likelihood a dimension, for features of unit variance
+    # Lips can be wrong in ways that no cue shows, and clear audio needs little help from them.
+    # Their ceiling falls from 1 to the last of these, as the peak over the noise goes from the
+    # first to the second, in dB.
+    lip_ceiling: tuple[float, ...] = (25.0, 37.0, 0.35)
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What a path pays, beyond the grammar's probabilities."""
+
+    word: float = 0.0
+    pause: float = 2.3
+    hesitation: float = 6.0
+    other_speech: float = 8.0  # to leave the grammar before its first word
+    break_off: float = 28.0  # to leave it after
+    new_start: float = 28.0  # to begin a command with no proper pause before it
+    drift: float = 0.3  # each frame that a spelled word's lips are ahead of its sound, or behind
+    overstay: float = 10.0  # each frame: steady noise always fits some word's state for a while
+    longest_stay: float = 0.26  # seconds in one state before that
+
+
+@dataclass(frozen=True)
+class Margins:
+    beam: float = 1.0  # what `Effort.beam` is multiplied by
+    first_partial: float = 80.0  # that an utterance must score before any guess is shown
+    sentence: float = 25.0  # a sentence further behind the best path would be a guess
+    endpoint: float = 3.0  # ahead of every path in mid-sentence, for a command to end early
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Two small networks, on the measures of `decoding.judging.evidence`."""
+
+    word: Projection  # WORD_MEASURES to the logits that a word is right, and wrong
+    command: Projection  # COMMAND_MEASURES to the logits of VERDICTS
+
+
+@dataclass(frozen=True)
+class Calibration:
+    judge: Judge
+    scoring: Scoring = Scoring()
+    weighing: Weighing = field(default_factory=Weighing)
+    costs: Costs = Costs()
+    margins: Margins = Margins()

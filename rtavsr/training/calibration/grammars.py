@@ -1,0 +1,87 @@
+"""Grammars such as users might write, generated around what held-out speakers said."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from rtavsr.decoding.grammar import Grammar, grammar_from_phrases, parse_grammar
+from rtavsr.decoding.grammar.dictionary import look_up
+from rtavsr.decoding.grammar.words import GARBAGE
+from rtavsr.model.model import Model
+
+Sentence = tuple[str, ...]
+LIST_SIZES = (0, 0, 4, 12, 40)  # other phrases
+OPTIONAL, UNTAGGED = 0.12, 0.3  # shares of the words, and of the slots
+ALIKE = 0.3  # the share of other words that are chosen for being spelled alike
+LONGEST_WORD = 12  # letters; a longer one makes an easy trial
+
+
+class GrammarMaker:
+    def __init__(self, model: Model, sentences: Sequence[Sentence]) -> None:
+        self._sentences = sorted(set(sentences))
+        spoken = {word for sentence in sentences for word in sentence}
+        words = sorted(spoken.union(model.words))
+        self._words = [word for word in words if len(word) <= LONGEST_WORD] or words
+        self._spells = model.spells
+
+    def other_word(self, word: str, rng: np.random.Generator) -> str:
+        """One that does not sound the same."""
+        drawn = [self._words[n] for n in rng.integers(len(self._words), size=100)]
+        if rng.random() < ALIKE:
+            drawn = get_close_matches(word, drawn, 3, 0.0)
+        ways = set(look_up(word)) if self._spells else set()
+        others = (w for w in drawn if w != word and not (ways and ways.intersection(look_up(w))))
+        return next(others, word)
+
+    def around(self, words: Sequence[str], rng: np.random.Generator) -> Grammar:
+        """A list that holds the sentence, or a rule with choices and optional words along it."""
+        if len(words) == 1:
+            return self.lone(words[0], rng, surely=True)
+        if rng.random() < 0.55:
+            return _phrases([words, *self._phrases(rng.choice(LIST_SIZES), rng)])
+        parts, slots = [], rng.uniform(0.15, 0.9)
+        for place, word in enumerate(words):
+            if rng.random() < OPTIONAL:
+                parts.append(f"[{_quoted(self.other_word(word, rng))} {{extra{place}}}]")
+            others = rng.integers(1, 9) if rng.random() < slots else 0
+            choice = " | ".join(map(_quoted, [word, *self._others(word, others, rng)]))
+            parts.append(f"({choice})" + f" {{slot{place}}}" * (rng.random() > UNTAGGED))
+        return parse_grammar(f"public <command> = {' '.join(parts)};", "generated")
+
+    def lone(self, word: str, rng: np.random.Generator, surely: bool = False) -> Grammar:
+        """A few words, most often with this one among them."""
+        others = self._others(word, rng.integers(1, 14), rng)
+        return grammar_from_phrases([*others, *[word] * (surely or rng.random() < 0.7)])
+
+    def unrelated(self, rng: np.random.Generator) -> Grammar:
+        if rng.random() < 0.4:
+            short = sorted(self._others("", 30, rng), key=len)[: rng.integers(3, 20)]
+            return grammar_from_phrases(short)
+        return self.around(self._phrases(1, rng)[0], rng)
+
+    def spotting(self, words: Sentence, rng: np.random.Generator) -> tuple[Grammar, Sentence]:
+        """Commands amid other words, and the sentence as that grammar would write it."""
+        count = min(int(rng.integers(2, 5)), len(words))
+        first = int(rng.integers(len(words) - count + 1))
+        part, phrases = words[first : first + count], self._phrases(rng.integers(1, 9), rng)
+        commands = [phrase[:4] for phrase in phrases] + [part] * (rng.random() < 0.5)
+        choice = " | ".join(_quoted(" ".join(command)) for command in commands)
+        grammar = parse_grammar(f"public <command> = [<GARBAGE>] ({choice}) [<GARBAGE>];", "made")
+        return grammar, (*[GARBAGE] * (first > 0), *part, *[GARBAGE] * (first + count < len(words)))
+
+    def _others(self, word: str, count: int | np.integer, rng: np.random.Generator) -> list[str]:
+        return [self.other_word(word, rng) for _ in range(count)]
+
+    def _phrases(self, count: int | np.integer, rng: np.random.Generator) -> list[Sentence]:
+        """The ends of other sentences."""
+        drawn = rng.integers(len(self._sentences), size=count)
+        return [self._sentences[n][-rng.integers(1, 8) :] for n in drawn]
+
+
+def _phrases(phrases: Sequence[Sequence[str]]) -> Grammar:
+    return grammar_from_phrases(" ".join(phrase) for phrase in phrases)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,0 +1,159 @@
+"""The voice's large network in PyTorch, which only the rebuilding of the bundled model needs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rtavsr.model.projection import NORM_FLOOR, Blocks, Projection
+from rtavsr.model.topology import OTHER_SPEECH
+
+WIDTH, NARROW, FEATURES = 320, 96, 48
+DILATIONS = (1, 1, 1, 2, 2, 2, 3, 3, 4, 4)
+PULL = 0.004  # of the features towards their state's mean, so that Gaussians can describe them
+MUON_RATE, ADAM_RATE, MOMENTUM, DECAY = 0.014, 0.003, 0.9, 0.02
+# Without instructions for it, bfloat16 is slower than float32.
+PRECISION = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+class TimeDelayNetwork(nn.Module):
+    """A `Projection` with blocks, under one Gaussian of unit variance for each state."""
+
+    centre: Tensor
+    spread: Tensor
+    log_priors: Tensor
+
+    def __init__(self, inputs: np.ndarray, states: int) -> None:
+        """`inputs` is a sample [frames, inputs], to standardise by."""
+        super().__init__()
+        count = len(DILATIONS)
+        self.register_buffer("centre", torch.tensor(inputs.mean(axis=0)))
+        self.register_buffer("spread", torch.tensor(inputs.std(axis=0)))
+        self.register_buffer("log_priors", torch.zeros(states))
+        self.first, self.last = nn.Linear(inputs.shape[1], WIDTH), nn.Linear(WIDTH, FEATURES)
+        self.squeeze = nn.Parameter(torch.randn(count, WIDTH, 2 * NARROW) * (2 * WIDTH) ** -0.5)
+        self.expand = nn.Parameter(torch.randn(count, 2 * NARROW, WIDTH) * (8 * NARROW) ** -0.5)
+        self.biases = nn.Parameter(torch.zeros(count, WIDTH))
+        self.means = nn.Parameter(torch.randn(states, FEATURES) * 0.3)
+
+    def trunk(self, inputs: Tensor) -> Tensor:
+        """[frames, spans, inputs] to [frames * spans, WIDTH]."""
+        standard = ((inputs - self.centre) / self.spread).to(PRECISION).flatten(0, 1)
+        first = (each.to(PRECISION) for each in self.first.parameters())
+        values = functional.linear(standard, *first).relu()
+        parts = (each.to(PRECISION) for each in (self.squeeze, self.expand, self.biases))
+        for dilation, *weights in zip(DILATIONS, *parts, strict=True):
+            values = Block.apply(values, *weights, dilation * inputs.shape[1])
+        return values * _norm_scale(values)
+
+    def features(self, trunk: Tensor) -> Tensor:
+        return (trunk @ self.last.weight.T.to(PRECISION)).float() + self.last.bias
+
+    def logits(self, features: Tensor) -> Tensor:
+        """Each state's log posterior, up to a constant for each frame."""
+        constants = self.log_priors - 0.5 * self.means.square().sum(dim=1)
+        return torch.addmm(constants, features, self.means.T)
+
+    def forward(self, inputs: Tensor, states: Tensor) -> Tensor:
+        """The loss; `states` is [frames, spans]. Frames of OTHER_SPEECH do not count."""
+        known = (states.flatten() != OTHER_SPEECH).nonzero()[:, 0]
+        features, states = self.features(self.trunk(inputs))[known], states.flatten()[known]
+        distance = (features - self.means.detach()[states]).square().sum() / 2
+        pieces = zip(features.split(256), states.split(256), strict=True)  # that fit the cache
+        losses = (functional.cross_entropy(self.logits(x), y, reduction="sum") for x, y in pieces)
+        return sum(losses, PULL * distance) / len(known)
+
+    def split_states(self, parents: np.ndarray) -> None:
+        """New states, each starting as the old one that `parents` names."""
+        self.means = nn.Parameter(self.means.detach()[parents])
+        self.log_priors = self.log_priors[parents]
+
+    def projection(self, offsets: np.ndarray) -> Projection:
+        first = self.first.weight.T / self.spread[:, None]
+        squeeze = torch.cat(self.squeeze.chunk(2, dim=-1), dim=1)
+        blocks = _arrays([squeeze.flatten(0, 1), self.expand.flatten(0, 1), self.biases])
+        return Projection(
+            offsets,
+            _arrays([first, self.last.weight.T]),
+            _arrays([self.first.bias - self.centre @ first, self.last.bias]),
+            Blocks(np.array(DILATIONS), *blocks),
+        )
+
+
+class Block(torch.autograd.Function):
+    """One of `model.projection.Blocks`. Its own backward pass takes a third less time."""
+
+    @staticmethod
+    def forward(
+        context: Any, x: Tensor, squeeze: Tensor, expand: Tensor, bias: Tensor, lag: int
+    ) -> Tensor:
+        scale = _norm_scale(x)
+        taps = (x @ squeeze).mul_(scale)  # [rows, the earlier frame's part and this one's]
+        both = torch.empty_like(taps)
+        both[:, NARROW:] = taps[:, NARROW:]
+        both[lag:, NARROW:] += taps[:-lag, :NARROW]
+        both[:lag, :NARROW], both[lag:, :NARROW] = 0, both[:-lag, NARROW:]
+        added = torch.addmm(bias, both, expand).relu_()
+        context.lag = lag
+        context.save_for_backward(x, squeeze, expand, scale, taps, both, added)
+        return x + added
+
+    @staticmethod
+    def backward(context: Any, error: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, None]:
+        (x, squeeze, expand, scale, taps, both, added), lag = context.saved_tensors, context.lag
+        of_added = torch.ops.aten.threshold_backward(error, added, 0)
+        of_taps = of_added @ expand.T
+        of_taps[:-lag, NARROW:] += of_taps[lag:, :NARROW]
+        of_taps[-lag:, :NARROW], of_taps[:-lag, :NARROW] = 0, of_taps[lag:, NARROW:]
+        along_x = (of_taps * taps).sum(dim=1, keepdim=True) * scale.square() / -WIDTH
+        of_taps *= scale
+        of_x = torch.addmm(error, of_taps, squeeze.T).addcmul_(x, along_x)
+        return of_x, x.T @ of_taps, both.T @ of_added, of_added.sum(dim=0), None
+
+
+class Muon:
+    """Orthogonalised momentum (Jordan and others, 2024) for the blocks, and AdamW for the rest.
+
+    PyTorch's own takes one matrix at a time, which costs several times as much on a CPU.
+    """
+
+    def __init__(self, network: TimeDelayNetwork) -> None:
+        self._matrices = [network.squeeze, network.expand, network.first.weight]
+        self.momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
+        rest = [network.biases, network.first.bias, *network.last.parameters(), network.means]
+        self.adam = torch.optim.AdamW(rest, betas=(MOMENTUM, 0.98), weight_decay=0.0)
+
+    @torch.no_grad()
+    def step(self, pace: float) -> None:
+        for matrix, momentum in zip(self._matrices, self.momenta, strict=True):
+            assert matrix.grad is not None
+            momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+            direction = _orthogonalised(matrix.grad.lerp(momentum, MOMENTUM))
+            matrix.mul_(1 - pace * MUON_RATE * DECAY).sub_(direction, alpha=pace * MUON_RATE)
+            matrix.grad = None
+        self.adam.param_groups[0]["lr"] = pace * ADAM_RATE
+        self.adam.step()
+        self.adam.zero_grad()
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """By five steps of a Newton-Schulz iteration."""
+    if matrices.shape[-2] > matrices.shape[-1]:
+        return _orthogonalised(matrices.mT).mT
+    x = (matrices / (matrices.norm(dim=(-2, -1), keepdim=True) + 1e-12)).to(PRECISION).contiguous()
+    for _ in range(5):
+        gram = x @ x.mT
+        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
+    return x.float()
+
+
+def _norm_scale(values: Tensor) -> Tensor:
+    squares = (values * values).sum(dim=1, keepdim=True).float()
+    return (squares / WIDTH + NORM_FLOOR).rsqrt().to(values.dtype)
+
+
+def _arrays(tensors: Sequence[Tensor]) -> tuple[np.ndarray, ...]:
+    return tuple(np.ascontiguousarray(tensor.detach().numpy()).copy() for tensor in tensors)

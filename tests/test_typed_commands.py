@@ -1,0 +1,152 @@
+"""The bundled model on words that it was never taught, in voices that it never heard."""
+
+import numpy as np
+import pytest
+
+from rtavsr import Final, Recognizer, Rejected, RtavsrError, Wake, load_model
+from rtavsr.decoding.grammar import parse_grammar
+from tests.speech import RATE, recording
+
+COMMANDS = """
+turn off the lights
+turn on the lights
+stop
+play some jazz
+Set the EcoBee to 72
+switch on the TV
+wake me at 7:30
+call Siobhan
+pronounce Siobhan [shiv awn]
+"""
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model()
+
+
+def events(model, samples, grammar=COMMANDS, kinds=(Final, Rejected, Wake), **options):
+    recognizer = Recognizer(model, parse_grammar(grammar, "commands"), **options)
+    found = recognizer.push_audio(samples, RATE) + recognizer.finish()
+    return [event for event in found if isinstance(event, kinds)]
+
+
+def texts(model, samples, grammar=COMMANDS, **options):
+    return [final.text for final in events(model, samples, grammar, Final, **options)]
+
+
+@pytest.mark.parametrize("voice", ["slt", "rms"])
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("turn off the lights", "turn off the lights"),
+        ("stop", "stop"),
+        ("play some jazz", "play some jazz"),
+        ("set the eco bee to seventy two", "set the ecobee to 72"),
+        ("switch on the tee vee", "switch on the tv"),
+        ("wake me at seven thirty", "wake me at 7:30"),
+        ("call shivawn", "call siobhan"),
+    ],
+)
+def test_typed_words_are_heard_and_keep_their_spelling(model, voice, said, text):
+    assert texts(model, recording(said, voice=voice)) == [text]
+
+
+def test_the_home_grammar_gives_intents_and_numbers(model):
+    recognizer = Recognizer(model, "home")
+    found = recognizer.push_audio(recording("set a timer for twenty five minutes"), RATE)
+    (final,) = (event for event in found if isinstance(event, Final))
+    assert (final.intent, final.slots) == ("timer", {"amount": "25", "unit": "minutes"})
+
+
+@pytest.mark.parametrize("voice", ["slt", "rms", "awb"])
+@pytest.mark.parametrize(
+    "said",
+    [
+        "don't turn off the lights",
+        "don't stop",
+        "stop the music",
+        "turn off the lights tomorrow",
+        "turn off the oven",
+    ],
+)
+def test_a_command_within_other_words_is_not_obeyed(model, voice, said):
+    found = events(model, recording(said, voice=voice))
+    assert found
+    assert all(isinstance(event, Rejected) for event in found)
+
+
+def test_garbage_lets_a_command_be_picked_out_of_longer_speech(model):
+    grammar = "public <halt> = [<GARBAGE>] stop the robot [<GARBAGE>];"
+    for said in ("stop the robot", "could somebody please stop the robot before it falls"):
+        assert texts(model, recording(said), grammar) == ["stop the robot"]
+    assert texts(model, recording("could somebody please open the window"), grammar) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"), [("wake me at", "incomplete"), ("what a lovely morning", "out_of_grammar")]
+)
+def test_the_reason_is_true(model, said, reason):
+    assert [event.reason for event in events(model, recording(said, 2))] == [reason]
+
+
+@pytest.mark.parametrize("hesitation", [(1.2,), (1.8,), (0.3, "um", 0.4)])
+def test_a_speaker_may_hesitate(model, hesitation):
+    assert texts(model, recording("turn off", *hesitation, "the lights")) == ["turn off the lights"]
+
+
+def test_a_longer_pause_needs_the_option(model):
+    samples = recording("turn off", 3, "the lights")
+    assert (texts(model, samples), texts(model, samples, pause=4)) == ([], ["turn off the lights"])
+
+
+def test_a_false_start_does_not_cost_the_command_after_it(model):
+    assert texts(model, recording("turn on the", 1, "play some jazz")) == ["play some jazz"]
+
+
+@pytest.mark.parametrize("more", ["", "turn off the lights upstairs"])
+def test_two_commands_half_a_second_apart_are_two(model, more):
+    samples = recording("turn off the lights", 0.5, "play some jazz")
+    assert texts(model, samples, COMMANDS + more) == ["turn off the lights", "play some jazz"]
+
+
+def test_no_part_of_an_overlong_command_is_a_final(model):
+    digits = [part for _ in range(12) for part in ("four seven one nine two", 0.5)]
+    samples = recording(*digits, 2, "eight five three")
+    assert len(samples) > 27 * RATE
+    grammar = "public <digits> = (one | two | three | four | five | six | seven | eight | nine)+;"
+    first, second = events(model, samples, grammar)
+    assert (first.reason, second.text) == ("too_long", "eight five three")
+
+
+@pytest.mark.parametrize(
+    ("parts", "heard"),
+    [
+        (["turn off the lights"], []),
+        (["hey kitchen turn off the lights"], ["wake", "turn off the lights"]),
+        (["hey kitchen", 6, "turn off the lights"], ["wake", "turn off the lights"]),
+        (["hey kitchen", 9, "turn off the lights"], ["wake"]),
+        (["hello there", 1, "turn off the lights"], []),
+    ],
+)
+def test_a_command_counts_only_soon_after_the_wake_phrase(model, parts, heard):
+    found = events(model, recording(*parts), wake="Hey, kitchen!")
+    assert [getattr(event, "text", event.type) for event in found] == heard
+    assert all(event.at - event.end < 0.3 for event in found if isinstance(event, Wake))
+
+
+def test_waking_by_hand_is_as_good_as_the_phrase(model):
+    recognizer = Recognizer(model, parse_grammar(COMMANDS, "commands"), wake="hey kitchen")
+    assert not recognizer.snapshot().awake
+    recognizer.wake_up()
+    assert recognizer.snapshot().awake
+    found = recognizer.push_audio(recording("play some jazz"), RATE)
+    assert [event.text for event in found if isinstance(event, Final)] == ["play some jazz"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"wake": " "}, {"wake": "!"}, {"wake": "你好"}, {"pause": 0}, {"pause": np.nan}]
+)
+def test_a_bad_wake_phrase_or_pause_is_named(model, options):
+    with pytest.raises(RtavsrError, match=next(iter(options))):
+        Recognizer(model, **options)

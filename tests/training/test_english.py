@@ -1,0 +1,81 @@
+"""The large training, on a tiny corpus."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+
+from exporters.rtav import export_model
+from rtavsr import Recognizer, load_grammar, load_model
+from rtavsr.decoding.grammar.dictionary import PHONES, look_up
+from rtavsr.model.phones import half_phones
+from rtavsr.model.topology import OTHER_SPEECH, SILENCE
+from rtavsr.training.calibration.replay import heard_text, replay, word_error_rate
+from rtavsr.training.corpus.collection import Collection
+from rtavsr.training.corpus.manifest import load_clips
+from rtavsr.training.corpus.takes import read_takes
+from rtavsr.training.hmm.phone_alignment import CONTEXTS, FIRST_HALF, LABELS, NO_WORD, align
+from rtavsr.training.hmm.tying import tie_states
+from tests.conftest import need
+
+
+def labels_of(phones):
+    return (FIRST_HALF + half_phones([PHONES.index(p) for p in phones], len(PHONES))).tolist()
+
+
+def test_alignment_finds_the_pronunciation_the_pauses_and_an_unknown_word():
+    read = labels_of(look_up("read")[1])
+    truth = [SILENCE] * 3 + np.repeat(read, 2).tolist() + [SILENCE] * 4 + [OTHER_SPEECH] * 8
+    scores = np.full((len(truth), LABELS), -10.0)
+    scores[np.arange(len(truth)), truth] = 0
+    labels, words = align(["read", "xqzzy"], scores, np.arange(LABELS))
+    assert labels.tolist() == truth
+    assert words.tolist() == [NO_WORD] * 3 + [0] * 12 + [NO_WORD] * 4 + [1] * 8
+    assert not len(align(["read"], scores[:5], np.arange(LABELS))[0])
+
+
+def test_only_contexts_that_sound_alike_are_tied():
+    counts, sums = np.full(LABELS, 1000.0), np.zeros((LABELS, 2))
+    sums[FIRST_HALF : FIRST_HALF + 5] = 9000
+    states = tie_states(counts, sums, 2 * len(PHONES) + 1)[FIRST_HALF:].reshape(-1, CONTEXTS)
+    assert [len(set(half)) for half in states] == [2] + [1] * (2 * len(PHONES) - 1)
+    assert (states[0] == states[0, 0]).tolist() == [True] * 5 + [False] * (CONTEXTS - 5)
+
+
+def test_a_model_is_learned_from_transcripts_and_an_interrupted_run_goes_on(
+    corpus, tmp_path, monkeypatch
+):
+    need(importlib.util.find_spec("torch"), "PyTorch")
+    from rtavsr.training import english
+    from rtavsr.training.network import time_delay, voice
+
+    monkeypatch.setattr(time_delay, "DILATIONS", (1, 2, 3))
+    monkeypatch.setattr(voice, "SPANS", 4)
+    monkeypatch.setattr(voice, "TYING_BATCHES", 10)
+    monkeypatch.setattr(voice, "SAVE_EVERY", 50)
+    clips = load_clips([corpus / "grid/train.tsv"])[::4]
+    collection = Collection("GRID", 1.0, clips[::2], clips[1::12], 1.0)
+    plan = english.Plan(voice.Schedule((100, 200), 120, 30, 200), commands=40)
+    batch, steps = voice._batch, []
+
+    def run(stop_at=None):
+        def counted(spans, number, step, **how):
+            if (number, step) == stop_at:
+                raise KeyboardInterrupt
+            steps.append((number, step))
+            return batch(spans, number, step, **how)
+
+        monkeypatch.setattr(voice, "_batch", counted)
+        steps.clear()
+        training = english.EnglishTraining([collection], [], tmp_path, plan)
+        return training.model(load_grammar("grid"), lambda model: model)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(stop_at=(1, 120))
+    export_model(run(), tmp_path / "model.rtav", "i8")
+    assert min(step for number, step in steps if number == 1) == 100
+
+    model, takes = load_model(tmp_path / "model.rtav"), read_takes(clips[3::12])
+    assert model.spells
+    heard = [heard_text(replay(Recognizer(model, threshold=0), t.samples, None)) for t in takes]
+    assert word_error_rate([" ".join(take.clip.words) for take in takes], heard) < 20

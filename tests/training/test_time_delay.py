@@ -1,0 +1,34 @@
+"""The PyTorch network against the plain arrays that a model stores."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+
+from tests.conftest import need
+
+
+@pytest.fixture
+def time_delay(monkeypatch):
+    need(importlib.util.find_spec("torch"), "PyTorch")
+    from rtavsr.training.network import time_delay
+
+    monkeypatch.setattr(time_delay, "PRECISION", time_delay.torch.float32)
+    time_delay.torch.manual_seed(0)
+    return time_delay
+
+
+def test_the_exported_projection_gives_the_networks_features(time_delay):
+    inputs = np.random.default_rng(0).normal(3, 2, (70, 2, 20)).astype(np.float32)
+    network = time_delay.TimeDelayNetwork(inputs[:, 0], states=5)
+    features = network.features(network.trunk(time_delay.torch.from_numpy(inputs)))
+    exported = network.projection(np.array([0])).apply(inputs[:, 1])
+    assert exported == pytest.approx(features.detach().numpy()[1::2], abs=1e-4)
+
+
+def test_a_blocks_own_gradients_are_the_numerical_ones(time_delay, monkeypatch):
+    torch = time_delay.torch
+    monkeypatch.setattr(time_delay, "WIDTH", 6)
+    monkeypatch.setattr(time_delay, "NARROW", 2)
+    parts = [torch.randn(shape).double().requires_grad_() for shape in ((9, 6), (6, 4), (4, 6), 6)]
+    assert torch.autograd.gradcheck(time_delay.Block.apply, (*parts, 2), eps=1e-3, atol=2e-3)
