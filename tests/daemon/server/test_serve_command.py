@@ -12,7 +12,16 @@ from websockets.sync.client import connect
 
 from tests.conftest import need
 from tests.daemon.server.process import NO_DEVICES, SERVE, serving
-from tests.daemon.server.serving import PATIENCE, configure, converse, pcm, receive, receive_type
+from tests.daemon.server.serving import (
+    PATIENCE,
+    configure,
+    converse,
+    pcm,
+    receive,
+    receive_type,
+    wait_until,
+)
+from tests.home_assistant import TOKEN, HomeAssistant
 from tests.virtual_devices import (
     VirtualCamera,
     VirtualMicrophone,
@@ -65,6 +74,24 @@ def test_real_devices_reach_a_subscriber(clip):
         process.terminate()
         assert process.wait(PATIENCE) == 0
         assert clip.text not in process.stdout.read()
+
+
+def test_home_assistant_gives_the_grammar_and_obeys_the_microphone(clip, tmp_path):
+    need(have_virtual_microphone(), "PulseAudio and PortAudio")
+    with HomeAssistant() as home, VirtualMicrophone() as microphone:
+        home.triggers = [clip.text]
+        config = tmp_path / "a.toml"
+        config.write_text(f'home-assistant = "{home.url}"\nhome-assistant-token = "{TOKEN}"')
+        options = "--no-camera", "--obey", "--config", config
+        with serving(*options, env=microphone.environment) as (process, _, printed):
+            while "microphone ready" not in printed or "names of entities" not in printed:
+                printed += next(process.stdout)
+            microphone.play(load_clip(clip.path).samples)
+            wait_until(lambda: home.heard)
+            process.terminate()
+            assert process.wait(PATIENCE) == 0
+            assert TOKEN not in printed + process.stdout.read()
+    assert home.heard == [clip.text]
 
 
 @pytest.mark.parametrize(
