@@ -102,7 +102,9 @@ class LiveSession:
         """
         from rtavsr.recognizer import Recognizer
 
-        self._grammars.append(Recognizer(self._recognizer.model, grammar).grammar)
+        live = self._recognizer
+        proof = Recognizer(live.model, grammar, streams=live.streams, wake=live.wake)
+        self._grammars.append(proof.grammar)
         self._inbox.ring()
 
     def report(self, code: str, message: str) -> None:
@@ -207,6 +209,8 @@ class LiveSession:
         began = self.now()
         events = self._recognizer.push(signal)
         busy = self.now() - began
+        if self._switch.is_held:
+            self._recognizer.wake_up()  # after each push, however long the button is held
         self._emit(events)
         if self._on_signal:
             self._on_signal(signal)

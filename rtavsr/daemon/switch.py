@@ -23,6 +23,10 @@ class Switch:
         return self._held or not self._paused
 
     @property
+    def is_held(self) -> bool:
+        return self._held
+
+    @property
     def has_requests(self) -> bool:
         return bool(self._requests)
 

@@ -118,6 +118,13 @@ def test_a_release_leaves_an_unpaused_session_listening(rig, speech):
     assert rig.play(*script) == ["listening_held", TEXT, "listening_on", TEXT]
 
 
+def test_push_to_talk_needs_no_wake_phrase_however_long_it_is_held(monkeypatch, speech):
+    rig = Rig(monkeypatch, grammar_from_phrases([TEXT]), wake="hey kitchen")
+    quiet = np.tile(speech[: RATE // 2], 20)
+    heard = rig.play(speech, "press", quiet, speech, "release")
+    assert heard[heard.index(TEXT) - 1 :] == ["listening_held", TEXT, "listening_on"]
+
+
 def test_a_pause_overrules_a_stuck_button(rig, speech):
     assert rig.play("press", "pause", speech) == ["listening_held", "listening_paused"]
 

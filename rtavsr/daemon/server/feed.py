@@ -60,7 +60,7 @@ class Feed:
     ) -> None:
         self._loop, self._recognizer, self.now = loop, recognizer, session.now
         self.control = session.control
-        self.streams, self.wake = recognizer.streams, getattr(recognizer, "wake", None)
+        self.streams, self.wake = recognizer.streams, recognizer.wake
         self.subscribers: list[Channel] = []
         self.pages: list[Channel] = []
         self.frame_queues: list[deque[VideoFrame]] = []

@@ -47,15 +47,14 @@ class Page:
             f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
             "img-src data:; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
         )
+        threshold = clients.engine.threshold
         hello = {
             "type": "hello",
             "microphone": microphone,
             "camera": camera,
             "listens": microphone or (camera and self._feed.streams != "audio"),
             "wake": self._feed.wake,
-            "threshold": DEFAULT_THRESHOLD
-            if clients.engine.threshold is None
-            else clients.engine.threshold,
+            "threshold": DEFAULT_THRESHOLD if threshold is None else threshold,
             "wyoming": wyoming and str(wyoming),
             "message_bytes": limits.TEXT_BYTES,
         }
@@ -120,14 +119,14 @@ def _meters(snapshot: Snapshot | None, now: float, microphone: bool) -> dict[str
         return {"meters": None}
     numbers = {
         "level_db": max(snapshot.level_db, -120.0) if microphone else None,  # JSON has no infinity
-        "noise_db": max(getattr(snapshot, "noise_db", -120.0), -120.0) if microphone else None,
+        "noise_db": max(snapshot.noise_db, -120.0) if microphone else None,
         # Between utterances the weights decide nothing, and would mislead.
-        "audio_weight": snapshot.audio_weight if getattr(snapshot, "speaking", True) else None,
+        "audio_weight": snapshot.audio_weight if snapshot.speaking else None,
         "camera_lag": snapshot.camera_lag,
         "behind": max(0.0, now - snapshot.time),
     }
     rounded = {name: None if x is None else round(float(x), 3) for name, x in numbers.items()}
-    return {"meters": {"face": snapshot.face, "awake": getattr(snapshot, "awake", True), **rounded}}
+    return {"meters": {"face": snapshot.face, "awake": snapshot.awake, **rounded}}
 
 
 def _picture(frame: VideoFrame, snapshot: Snapshot) -> dict[str, Any]:

@@ -20,9 +20,9 @@ EOF = '{"eof" : 1}'
 
 
 class Daemon:
-    def __init__(self, model, grammar=None, **settings):
+    def __init__(self, model, grammar=None, wake=None, **settings):
         self.time = 0.0
-        self.live = Recognizer(model, grammar)
+        self.live = Recognizer(model, grammar, wake=wake)
         ports = Ports(Settings(port=0, **settings))
         self.address, self.wyoming = ports.web_address, ports.wyoming_address
         self.query = f"?token={ports.guard.token}"

@@ -10,13 +10,15 @@ import time
 from datetime import datetime
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from rtavsr.capture.media import read_media
+from rtavsr.capture.media import read_audio, read_media
+from rtavsr.capture.signals import AudioChunk, VideoFrame
 from rtavsr.daemon.server import limits
 from rtavsr.decoding.grammar import grammar_from_phrases
-from rtavsr.events import Final, Partial, Rejected, Status, Word
+from rtavsr.events import Final, Partial, Rejected, Status, Wake, Word
 from tests.daemon.server.browsing import find, text, until_text
 from tests.daemon.server.serving import wait_until
 
@@ -28,6 +30,11 @@ return data.filter((green, i) => i % 4 == 1 && green > 80 + Math.max(data[i-1], 
 UNDER_WORDS = """
 const words = [...document.querySelectorAll(".word")];
 return words.map(word => getComputedStyle(word, "::after").content);
+"""
+PAINTED = """
+const canvas = document.getElementById(arguments[0]);
+const {data} = canvas.getContext("2d").getImageData(0, canvas.height - 2, canvas.width, 1);
+return data.filter((alpha, i) => i % 4 == 3 && alpha).length;
 """
 OPENS = """
 const [url, done] = arguments;
@@ -76,6 +83,48 @@ def test_it_shows_the_face_the_meters_and_the_command(browser, daemon, clip):
     daemon.stop()
     wait_until(lambda: text(browser, "#connection").startswith("Not connected"))
     assert not browser.find_element("id", "picture").is_displayed()
+
+
+def test_the_chart_shows_that_noise_rose_and_the_lips_took_over(browser, daemon, clip, corpus):
+    voice = np.resize(read_audio(clip.path, 16000), (75, 640))
+    babble = read_audio(corpus / "noise/babble-dev.flac", 16000)[48000:]  # once all are talking
+    babble = (babble[: 3 * voice.size] * voice.std() / babble.std()).reshape(3, 75, 640)
+    faces = [frame.image for frame in read_media(clip.path, audio=False)]
+
+    def play(sound, images):
+        for samples, image in zip(sound, itertools.cycle(images), strict=False):
+            now = daemon.time
+            daemon.push(VideoFrame(image, now))
+            daemon.push(AudioChunk(0.3 * samples, 16000, now))
+            time.sleep(0.02)  # the chart runs on the browser's clock
+
+    visit(browser, daemon)
+    play(voice[:20], faces[:20])
+    until_text(browser, "#noise-text", "dB")
+    assert text(browser, "#voice-share") == text(browser, "#lips-share") == "\N{EN DASH}"
+    assert browser.execute_script(PAINTED, "weights") == 0
+    play(voice[20:], faces[20:])
+    assert text(browser, "#trend") == ""
+    play(babble[0], faces[:10] + faces[10:0:-1])
+    play(babble[1] + voice, faces)
+    play(babble[2] + voice, faces)
+    until_text(browser, "#trend", "went from")
+    rise, before, after = map(int, re.findall(r"\d+", text(browser, "#trend")))
+    assert rise > 15 and after > before + 10
+    assert browser.execute_script(PAINTED, "sound") > browser.execute_script(PAINTED, "weights") > 0
+
+
+def test_it_asks_for_the_wake_phrase_and_shows_that_it_is_awake(browser, start):
+    daemon = start(wake="hey kitchen")
+    visit(browser, daemon)
+    daemon.push(AudioChunk(np.zeros(1600), 16000, 0.0))
+    until_text(browser, "#level-text", "dB")
+    assert text(browser, "#state") == "Say “hey kitchen”, then a command"
+    daemon.live.wake_up()
+    daemon.feed.on_event(Wake(0.1, 0.0, 0.1, 0.98))
+    daemon.push(AudioChunk(np.zeros(1600), 16000, 0.1))
+    until_text(browser, "#state", "Awake")
+    assert texts(browser, ".wake p") == ["“hey kitchen”", "wake phrase · 98% sure"]
 
 
 def test_it_says_why_a_command_was_missed(browser, start):

@@ -3,21 +3,33 @@
 const CHART_MS = 30_000;
 const LONGEST_STEP_MS = 500; // between views; a longer one is a gap
 const FLOOR_DB = -80;
+const SILENT_DB = -110; // a muted microphone, or none yet
 const GRID_DB = [-20, -40, -60];
 const NOTABLE_DB = 10;
+const RECENT_PAUSES = 30; // samples, or about 2 s
 
 let samples = []; // {from, time, level_db, noise_db, audio_weight}, oldest first
+
+const isSpeech = ({ audio_weight }) => audio_weight !== null;
+const quantile = (values, share) => values.sort((a, b) => a - b)[Math.floor(share * values.length)];
 
 function chart(meters) {
   const now = performance.now();
   samples = samples.filter(({ time }) => now - time < CHART_MS);
   const from = Math.max(samples.at(-1)?.time ?? now, now - LONGEST_STEP_MS);
   if (meters) samples.push({ ...meters, from, time: now });
+  if (meters && !isSpeech(meters)) settleNoise();
   const style = getComputedStyle(document.body);
   const colour = (name) => style.getPropertyValue(`--${name}`);
   drawSound(canvasFor("sound", now, colour));
   drawShares(canvasFor("weights", now, colour));
   write("trend", describeTrend());
+}
+
+// The estimate creeps up during speech, so speech is given the noise of the pause after it.
+function settleNoise() {
+  const { noise_db } = samples.at(-1);
+  for (let i = samples.length - 2; i >= 0 && isSpeech(samples[i]); i--) samples[i].noise_db = noise_db;
 }
 
 // Clears the canvas. `bars` fills each sample's column between two heights, from 0 to 1.
@@ -55,21 +67,21 @@ function drawSound({ bars, rule }) {
 }
 
 function drawShares({ bars, rule }) {
-  bars("voice", ({ audio_weight }) => (audio_weight === null ? null : [0, audio_weight]));
-  bars("lips", ({ audio_weight }) => (audio_weight === null ? null : [audio_weight, 1]));
+  bars("voice", (sample) => (isSpeech(sample) ? [0, sample.audio_weight] : null));
+  bars("lips", (sample) => (isSpeech(sample) ? [sample.audio_weight, 1] : null));
   rule(0.5, "50%");
 }
 
 function describeTrend() {
-  const heard = samples.filter(({ noise_db }) => noise_db > FLOOR_DB);
-  const quietest = Math.min(...heard.map(({ noise_db }) => noise_db));
-  const rise = (samples.at(-1)?.noise_db ?? FLOOR_DB) - quietest;
+  const heard = samples.filter(({ noise_db }) => noise_db !== null && noise_db > SILENT_DB);
+  const pauses = heard.filter((sample) => !isSpeech(sample)).map(({ noise_db }) => noise_db);
+  const recent = quantile(pauses.slice(-RECENT_PAUSES), 0.5);
+  const quiet = quantile(pauses, 0.1);
+  const rise = recent - quiet;
   if (!(rise >= NOTABLE_DB)) return "";
+  const seen = heard.filter((sample) => isSpeech(sample) && sample.face === "tracking");
   const lipsShare = (noisy) => {
-    const speech = heard.filter(
-      ({ audio_weight, noise_db, face }) =>
-        audio_weight !== null && face === "tracking" && noise_db - quietest > rise / 2 === noisy,
-    );
+    const speech = seen.filter(({ noise_db }) => noisy === (noise_db > quiet + rise / 2));
     const sum = speech.reduce((total, { audio_weight }) => total + 1 - audio_weight, 0);
     return speech.length ? percent(sum / speech.length) : null;
   };
