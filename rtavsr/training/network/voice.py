@@ -44,7 +44,7 @@ ALIGNING_PRIOR = 0.6  # the share of the states' log priors that alignment divid
 class Schedule:
     """Steps in each round. The first has no contexts; every later one starts by aligning."""
 
-    rounds: tuple[int, ...] = (900, 2_500, 15_000)
+    rounds: tuple[int, ...] = (900, 2_500, 12_500)
     states: int = 1_000
     mixture_batches: int = 400  # of fresh spans, that the mixtures are fitted to
     sharpening_steps: int = 5_000
@@ -145,12 +145,16 @@ def _train(
     losses = []
     for step in steps(range(done, count), f"Learning the voice, round {number + 1}"):
         # Trimmed clips are a special case, which is soon learned once speech itself has been.
-        inputs, own = _batch(spans, number, step, with_trimmed=last and step >= count // 4)
+        inputs, own = _batch(spans, number, step, with_trimmed=last and step >= 0.3 * count)
         loss = network(inputs, torch.from_numpy(states[own]))
         loss.backward()
         # An early round slows down only as far as sharp alignments need.
         left = 1 - step / count
-        pace = 0.75 * left + 0.005 if last else min(0.25 + 3 * left, 1)
+        pace = (
+            float(np.interp(left, [0, 0.4, 1], [0.005, 0.38, 0.755]))
+            if last
+            else min(0.25 + 3 * left, 1)
+        )
         optimiser.step(pace * min((step + 1) / WARM_UP_STEPS, 1))
         losses.append(loss.item())
         if (step + 1) % SAVE_EVERY == 0 or step + 1 == count:
