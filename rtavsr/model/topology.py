@@ -37,7 +37,7 @@ def move_targets(length: int, asynchrony: int) -> np.ndarray:
     return np.array([[index.get((i + a, j + v), -1) for a, v in MOVES] for i, j in states])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Topology:
     fusion: str  # chmm, phmm, ihmm or hmm
     asynchrony: int

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,7 +24,7 @@ USUAL_COSTS = Costs()
 
 def search_for(model: Model, grammar: Grammar, memory_seconds: float) -> Search:
     costs, step = model.calibration.costs, model.frame_seconds
-    graph = search_graph(grammar, model.topology, step, costs)
+    graph = _recent_graph(grammar, model.topology, step, costs)
     memory, stay = round(memory_seconds / step), round(costs.longest_stay / step)
     return Search(graph, model.topology.log_moves, memory, stay, costs.overstay)
 
@@ -45,6 +46,10 @@ def search_graph(
     builder.add_pauses()
     builder.add_detours(round(PAUSE_BEFORE_COMMAND_SECONDS / frame_seconds))
     return builder.build()
+
+
+# A server's clients share a grammar, and a live session checks a new one before it takes it up.
+_recent_graph = lru_cache(maxsize=2)(search_graph)
 
 
 def word_pieces(word: str, grammar: Grammar, topology: Topology, costs: Costs) -> list[Piece]:

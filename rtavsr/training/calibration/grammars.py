@@ -13,6 +13,7 @@ from rtavsr.model.model import Model
 Sentence = tuple[str, ...]
 LIST_SIZES = (0, 0, 4, 12, 40)  # other phrases
 OPTIONAL, UNTAGGED = 0.12, 0.3  # shares of the words, and of the slots
+LOOPS = 0.08  # the share of grammars that take their words in any order, as digits are
 ALIKE = 0.3  # the share of other words that are chosen for being spelled alike
 LONGEST_WORD = 12  # letters; a longer one makes an easy trial
 
@@ -35,10 +36,13 @@ class GrammarMaker:
         return next(others, word)
 
     def around(self, words: Sequence[str], rng: np.random.Generator) -> Grammar:
-        """A list that holds the sentence, or a rule with choices and optional words along it."""
+        """A loop or a list that holds the sentence, or a rule with choices along it."""
         if len(words) == 1:
             return self.lone(words[0], rng, surely=True)
-        if rng.random() < 0.55:
+        if rng.random() < LOOPS:
+            choice = dict.fromkeys([*words, *self._others("", rng.integers(8), rng)])
+            return parse_grammar(f"public <words> = ({' | '.join(map(_quoted, choice))})+;", "loop")
+        if rng.random() < 0.58:
             return _phrases([words, *self._phrases(rng.choice(LIST_SIZES), rng)])
         parts, slots = [], rng.uniform(0.15, 0.9)
         for place, word in enumerate(words):
