@@ -178,7 +178,7 @@ def main(
     measure_listening(paths[0], options)
     if compiling:
         measure_compiling(paths[0], options)
-    show("model file", model.name, model.stat().st_size / 1e6, "MB", 1.5)
+    show("model file", model.name, model.stat().st_size / 1e6, "MB", 2.5)
 
 
 if __name__ == "__main__":

@@ -26,17 +26,16 @@ from numba.extending import is_jitted
 from benchmarks import measuring
 from rtavsr.audio import mfcc
 from rtavsr.capture.media import read_media
-from rtavsr.cli.demo import CLIP
 from rtavsr.cli.options import model_option
-from rtavsr.decoding.scoring import likelihoods as scoring
-from rtavsr.model import projection
+from rtavsr.decoding.scoring import likelihoods, projector
+from rtavsr.demo_clip import CLIP
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer, warm_up
 from rtavsr.vision import kernels, patch
 
 HOT_LOOPS = {
-    "mixture scoring": scoring._add_scores,
-    "projection": projection._project,
+    "mixture scoring": likelihoods._score_all,
+    "projection": projector._products,
     "cepstra": mfcc._push,
     "AAM iteration": kernels.align,
     "mouth texture": kernels.mouth_texture,
@@ -48,7 +47,9 @@ MAX_SPIN = 0.002  # s of CPU in other threads
 
 # A label, then instructions with no other label among them, then a jump back to it.
 _LOOP = re.compile(r"^(\.?LBB\w+):.*\n(?:[ \t].*\n)*?[ \t].*\s\1$", re.MULTILINE)
-_PACKED_PRODUCT = re.compile(r"\s(?:v?mul|vfn?m(?:add|sub)\d+)p[sd]\s|\sf(?:mul|ml[as])(?:\s+v|\.)")
+_PACKED_PRODUCT = re.compile(
+    r"\s(?:v?pmaddwd|vpdpwssd|[su]dot|smlal2?)\s|\s(?:v?mul|vfn?m(?:add|sub)\d+)p[sd]\s|\sf(?:mul|ml[as])(?:\s+v|\.)"
+)
 _REGISTER_BITS = {"zmm": 512, "ymm": 256, "": 128}
 
 

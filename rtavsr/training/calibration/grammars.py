@@ -40,8 +40,8 @@ class GrammarMaker:
         if len(words) == 1:
             return self.lone(words[0], rng, surely=True)
         if rng.random() < LOOPS:
-            choice = dict.fromkeys([*words, *self._others("", rng.integers(8), rng)])
-            return parse_grammar(f"public <words> = ({' | '.join(map(_quoted, choice))})+;", "loop")
+            looped = dict.fromkeys([*words, *self._others("", rng.integers(8), rng)])
+            return parse_grammar(f"public <words> = ({' | '.join(map(_quoted, looped))})+;", "loop")
         if rng.random() < 0.58:
             return _phrases([words, *self._phrases(rng.choice(LIST_SIZES), rng)])
         parts, slots = [], rng.uniform(0.15, 0.9)
