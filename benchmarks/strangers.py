@@ -126,7 +126,7 @@ def enrolment(corpus: Path, models: tuple[str, ...], sizes: tuple[int, ...]) -> 
         )
         for size in sizes:
             began = time.perf_counter()
-            model = adapt(base, clips[:size], load_grammar("grid")).model if size else base
+            model = adapt(base, Sources(clips[:size]), load_grammar("grid")).model if size else base
             seconds, takes = time.perf_counter() - began, takes_for(model, tests)
             wers = (
                 score(model, takes * (NOISE_DRAWS if c.recording is not None else 1), c, s).wer
@@ -162,7 +162,7 @@ def digits(corpus: Path, learn: tuple[str, ...]) -> None:
             rest = [take for take in own if take.clip not in lessons]
             models = (
                 train(Sources(lessons), grammar, Recipe()),
-                adapt(model, lessons, grammar).model,
+                adapt(model, Sources(lessons), grammar).model,
             )
             learned = [f"{score(each.pruned(), rest, Condition()).wer:.1f}" for each in models]
         print_row([speaker, len(own), *(f"{wer:.1f}" for wer in rows[-1]), *learned])

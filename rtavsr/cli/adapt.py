@@ -1,5 +1,6 @@
 """`rtavsr adapt`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -9,15 +10,15 @@ from rich.table import Table
 from exporters.rtav import export_model
 from rtavsr.cli.options import grammar_option, output_option, seed_option
 from rtavsr.cli.quoting import shell_command
+from rtavsr.cli.source_options import load_sources, noise_option, other_speech_option
 from rtavsr.decoding.grammar import Grammar, grammar_from_phrases, load_grammar, parse_grammar
 from rtavsr.errors import RtavsrError
 from rtavsr.evaluation.noise_sweep import Condition, score
-from rtavsr.model.file import BUNDLED_MODEL, load_model
+from rtavsr.model.file import BUNDLED_MODEL, RANGE_SUFFIX, load_model, read_container
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Streams
-from rtavsr.training.adaptation.enrol import adapt
+from rtavsr.training.adaptation.enrol import adapt, unheard_words
 from rtavsr.training.corpus.clip import Clip
-from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.training.corpus.takes import read_takes, with_lips
 from rtavsr.training.progress import note
 
@@ -39,13 +40,26 @@ CHECKS: dict[str, tuple[Condition, Streams]] = {
     help="The model to start from. Default: the bundled one.",
 )
 @grammar_option
+@noise_option
+@other_speech_option
 @seed_option
-def command(manifest: Path, output: Path, model: Path, grammar: str | None, seed: int) -> None:
-    """Make a personal model from about 30 takes, adding any words that the base lacks."""
-    base, clips = load_model(model), load_clips([manifest])
-    commands = load_grammar(grammar) if grammar else _default_grammar(base, clips)
-    enrolment = adapt(base, clips, commands, seed)
-    export_model(enrolment.model, output, "f16")
+def command(
+    manifest: Path,
+    output: Path,
+    model: Path,
+    grammar: str | None,
+    noises: tuple[Path, ...],
+    other_speech: tuple[Path, ...],
+    seed: int,
+) -> None:
+    """Make a personal model from about 30 takes, learning any words that cannot be typed."""
+    base, sources = load_model(model), load_sources([manifest], other_speech, noises)
+    commands = load_grammar(grammar) if grammar else _default_grammar(base, sources.clips)
+    enrolment = adapt(base, sources, commands, seed)
+    in_8_bits = any(name.endswith(RANGE_SUFFIX) for name in read_container(model)[2])
+    export_model(enrolment.model, output, "i8" if in_8_bits else "f16")
+    if learned := sorted(set(enrolment.model.words) - set(base.words)):
+        note(f"Learnt from the takes: {' '.join(learned)}")
     if enrolment.checked:
         takes = len(enrolment.held_out)
         table = Table(
@@ -62,25 +76,27 @@ def command(manifest: Path, output: Path, model: Path, grammar: str | None, seed
     note(f"Wrote {output}. Next: rtavsr listen --model {shell_command(output)}")
 
 
-def _default_grammar(base: Model, clips: list[Clip]) -> Grammar:
+def _default_grammar(base: Model, clips: Sequence[Clip]) -> Grammar:
     """The base's own, unless it could never produce a word that is being taught."""
+    grammar = parse_grammar(base.grammar, "the base's grammar")
     for clip in clips:
-        for word in sorted(set(clip.words) - set(base.words)):
+        for word in unheard_words(base, grammar, clip.words):
             raise RtavsrError(f"{clip.origin}: {word!r} is new; give a --grammar that uses it")
-    return parse_grammar(base.grammar, "the base's grammar")
+    return grammar
 
 
 def _scores(model: Model, clips: list[Clip], grammar: Grammar) -> list[str]:
     """A dash where the model lacks the words, or there are no lips to read."""
     if not all(grammar.accepts(clip.words) for clip in clips):  # takes of single words, say
         grammar = grammar_from_phrases(" ".join(clip.words) for clip in clips)
-    if not grammar.words <= set(model.words):
+    if unheard_words(model, grammar, grammar.words):
         return ["-"] * len(CHECKS)
     takes = read_takes(clips, description="")
     takes = with_lips(takes, model.face, 1, description="") if model.face else takes
+    readable = grammar.words <= {*model.words, *model.topology.lip_words}
     return [
         f"{score(model, takes, condition, streams, grammar).wer:.1f}"
-        if streams == "av" or any(take.lips for take in takes)
+        if streams == "av" or (readable and any(take.lips for take in takes))
         else "-"
         for condition, streams in CHECKS.values()
     ]

@@ -33,7 +33,7 @@ TAKES_OF_A_NEW_WORD = 10
     type=click.IntRange(1, 1000),
     metavar="N",
     help=f"Record every word this often; `train` needs {TAKES_OF_A_NEW_WORD}. Default: once, and"
-    f" {TAKES_OF_A_NEW_WORD} times if the model lacks it.",
+    f" {TAKES_OF_A_NEW_WORD} times if its sound is not known.",
 )
 @click.option("--speaker", default="me", show_default=True, help="The name in the manifest.")
 @model_option
@@ -57,7 +57,7 @@ def command(
     import numpy as np
 
     from rtavsr.decoding.grammar import load_grammar
-    from rtavsr.enrolment.checks import ReadingCheck
+    from rtavsr.enrolment.checks import ReadingCheck, words_to_learn
     from rtavsr.enrolment.dialogue import record_prompts
     from rtavsr.enrolment.folder import TakeFolder
     from rtavsr.enrolment.prompts import plan_prompts
@@ -78,7 +78,7 @@ def command(
         terminal.say(f"{name} is gone, and is no longer listed.", "yellow")
 
     recorded = [sentence for sentence in folder.sentences() if language.accepts(sentence)]
-    new_words = language.words.difference(base.words)
+    new_words = words_to_learn(base, language)
     wanted = {
         word: takes_per_word or (TAKES_OF_A_NEW_WORD if word in new_words else 1)
         for word in language.words

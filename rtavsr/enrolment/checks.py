@@ -52,23 +52,42 @@ def signal_fault(take: RawTake) -> str | None:
     return None
 
 
+def words_to_learn(model: Model, grammar: Grammar) -> frozenset[str]:
+    """Those that need states of their own: the model lacks them, and could at best guess."""
+    return frozenset(
+        word
+        for word in grammar.words.difference(model.words)
+        if not model.spells or grammar.is_guessed(word) or not grammar.pronunciations(word)
+    )
+
+
 class ReadingCheck:
     """Whether a take says its prompt: by ear where the model knows the words, else by length."""
 
     def __init__(self, model: Model, grammar: Grammar, prompts: Sequence[Sentence]) -> None:
-        self._known = frozenset(model.words)
         self._lengths: dict[Sentence, list[float]] = defaultdict(list)
-        readable = [" ".join(prompt) for prompt in prompts if self._known.issuperset(prompt)]
-        if readable:
-            rivals = grammar if grammar.words <= self._known else grammar_from_phrases(readable)
-            self._recognizer = Recognizer(model, rivals, streams="audio", threshold=0.0)
+        self._known = grammar.words - words_to_learn(model, grammar)
+        self._ways = grammar.pronunciations if model.spells else lambda word: ()
+        rivals = grammar
+        if any(word not in model.words and not self._ways(word) for word in grammar.words):
+            # The prompts that can be heard stand in for the grammar, less its own pronunciations.
+            self._known -= grammar.own_pronunciations.keys() - model.words
+            readable = [" ".join(prompt) for prompt in prompts if self._known.issuperset(prompt)]
+            if not readable:
+                return
+            rivals = grammar_from_phrases(readable)
+        self._recognizer = Recognizer(model, rivals, streams="audio", threshold=0.0)
 
     def fault(self, take: RawTake, prompt: Sentence) -> str | None:
         fault = length_fault(take.speech_seconds, prompt, self._lengths[prompt])
         if fault or not self._known.issuperset(prompt):
             return fault
         heard = self._hear(take)
-        if sounds_alike(heard, prompt):
+        spelled_as_prompted = [
+            (prompted if set(self._ways(word)) & set(self._ways(prompted)) else word, confidence)
+            for (word, confidence), prompted in zip(heard, prompt, strict=False)
+        ]
+        if sounds_alike(spelled_as_prompted + heard[len(prompt) :], prompt):
             return None
         text = " ".join(word for word, _ in heard)
         return (

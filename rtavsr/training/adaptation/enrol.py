@@ -1,6 +1,6 @@
 """The steps of `rtavsr adapt`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,17 +9,14 @@ from rtavsr.decoding.grammar import Grammar
 from rtavsr.decoding.scoring.weights import STRANGENESS_REGRESSOR
 from rtavsr.errors import RtavsrError
 from rtavsr.model.calibration import Calibration
-from rtavsr.model.mixtures import Mixtures
-from rtavsr.model.model import VIDEO, Model, Stream
-from rtavsr.model.topology import Topology
-from rtavsr.training.adaptation.fine_tuning import Tuning, fine_tuned
-from rtavsr.training.adaptation.vocabulary import align_with_base, with_new_states
+from rtavsr.model.model import VIDEO, Model
+from rtavsr.training.adaptation.chains import extended, with_lip_states
+from rtavsr.training.adaptation.streams import adapted_streams
+from rtavsr.training.adaptation.vocabulary import align_with_base
 from rtavsr.training.augment.acoustics import Acoustics
 from rtavsr.training.augment.copies import (
     Copier,
-    Copy,
     as_other_speech,
-    copy_weights,
     share_out,
     stand_in_for_other_speech,
     talk_of,
@@ -27,26 +24,20 @@ from rtavsr.training.augment.copies import (
 from rtavsr.training.calibration.fitting import calibrated
 from rtavsr.training.calibration.trials import make_trials
 from rtavsr.training.corpus.clip import Clip
-from rtavsr.training.corpus.takes import read_takes, with_lips
+from rtavsr.training.corpus.takes import Take, read_takes, with_lips
 from rtavsr.training.face.fitting import personalise_face_model
-from rtavsr.training.hmm.embedded import Trainer
-from rtavsr.training.hmm.expectation import Utterance
-from rtavsr.training.hmm.gaussians import Priors
-from rtavsr.training.hmm.learning import observed
-from rtavsr.training.pipeline import hold_out
-from rtavsr.training.progress import note, parallel_map
+from rtavsr.training.pipeline import Sources, hold_out
+from rtavsr.training.progress import note
 
 HELD_OUT = 0.15  # the share of takes
 COPIES_A_TAKE, MAX_COPIES = 30, 900
 TRIALS_A_TAKE, MAX_TRIALS = 24, 160
+MAX_OTHER_SPEECH = 120  # recordings
+OTHER_SPEECH_SHARE = 0.15  # copies of it, for each copy of a take
 BASE_TAKES = 40
 DISGUISED = 0.2  # the share of copies: the same person, but another day
 PICTURE_VARIATIONS = 4
-VOICE = Tuning(steps=200, rate=1e-3, dropout=0.0, input_noise=0.2, share=0.7)
-LIPS = Tuning(steps=150, rate=2e-3, dropout=0.2, input_noise=0.4, share=0.9)
-PRIORS = Priors(means=6.0, variances=150.0)
-WEIGHT_PRIOR = 8.0  # frames
-NEW_COMPONENTS = 3
+TAKES_OF_A_FACE = 10  # fewer show too little of it to track it by
 STRANGER, HALF_LEARNED = 3.0, 40  # a stranger's strangeness; takes that halve its effect
 
 
@@ -57,56 +48,70 @@ class Enrolment:
     checked: Model | None  # the same from all but those, to measure on them
 
 
-def adapt(base: Model, clips: Sequence[Clip], grammar: Grammar, seed: int = 0) -> Enrolment:
-    rng = np.random.default_rng(seed)
+def adapt(
+    base: Model, sources: Sources, grammar: Grammar, seed: int = 0, check: bool = True
+) -> Enrolment:
+    """A base of whole words is checked in any case, as that also calibrates it."""
+    rng, clips = np.random.default_rng(seed), sources.clips
     if not base.hears:
         raise RtavsrError("the base model only reads lips, so it cannot align the takes")
     if any(stream.buried for stream in base.streams):
         note("The base is a buried Markov model; the adapted one is a plain HMM.")
     spoken = {word for clip in clips for word in clip.words}
-    if missing := sorted(grammar.words - spoken - set(base.words)):
+    if missing := unheard_words(base, grammar, sorted(grammar.words - spoken)):
         names = ", ".join(map(repr, missing[:10]))
         raise RtavsrError(f"{grammar.name}: the base lacks, and no take says, {names}")
-    held_out = _hold_out(clips, base, rng)
-    takes = read_takes(clips)
-    if base.face:
-        face = personalise_face_model(base.face, [c for c in clips if c not in held_out])
-        takes = with_lips(takes, face, PICTURE_VARIATIONS)
-        seen = {
-            word
-            for take in takes
-            if take.lips and take.clip not in held_out
-            for word in take.clip.words
-        }
-        if unseen := sorted(spoken - seen - set(base.words)):
-            note(f"No take of {unseen[0]!r} shows a face, so this model will only listen.")
-            takes, base = [replace(t, lips=[]) for t in takes], replace(base, video=None, face=None)
-        elif seen:
-            base = replace(base, face=face, calibration=_wary_of_lips(base.calibration, len(clips)))
-    takes, topology = align_with_base(base, takes)
-    base = replace(base, grammar=grammar.text)
-    other = [stand_in_for_other_speech(take, rng) for take in takes for _ in range(3)]
-    other = [as_other_speech(take, base.frame_step) for take in other]
-    acoustics = Acoustics((), [talk_of(take, base.frame_step) for take in other], rng)
+    held_out = _hold_out(clips, base, grammar, rng) if check or not base.spells else []
+    base, takes = _with_face(replace(base, grammar=grammar.text), read_takes(clips), held_out)
+    other = _other_speech(sources.other_speech, takes, base.frame_step, rng)
+    acoustics = Acoustics(sources.noises, [talk_of(take, base.frame_step) for take in other], rng)
     copier = Copier(acoustics, base.frame_step, base.front_end, DISGUISED)
-    count = min(COPIES_A_TAKE * len(takes), MAX_COPIES)
-    copies = copier.copies(share_out(takes, count), rng)
 
     checked = None
     if held := [take for take in takes if take.clip in held_out]:
-        note(f"Adapting without {len(held)} of the takes, to calibrate on them")
-        checked = _adapted(
-            base, topology, [c for c in copies if c.take.clip not in held_out], grammar, rng
-        )
-        count = min(TRIALS_A_TAKE * len(held), MAX_TRIALS)
-        trials = make_trials(checked, copier, held, other[::5][:12], count, rng)
-        # The base was calibrated on far more takes than these, and keeps most of its say.
-        checked = calibrated(checked, trials, max(BASE_TAKES / len(held), 1))
+        note(f"Adapting without {len(held)} of the takes, to check on them")
+        kept = [take for take in takes if take.clip not in held_out]
+        checked = _adapted(base, kept, other, copier, grammar, rng)
+        # A judge of phones was fitted to thousands of trials, and still meets the same mixtures.
+        if not base.spells:
+            held, count = align_with_base(checked, held)[0], TRIALS_A_TAKE * len(held)
+            trials = make_trials(
+                checked, copier, held, other[::5][:12], min(count, MAX_TRIALS), rng
+            )
+            # The base was calibrated on far more takes than these, and keeps most of its say.
+            checked = calibrated(checked, trials, max(BASE_TAKES / max(len(held), 1), 1))
     note(f"Adapting to all {len(takes)} takes")
     report = {"adapted_with_takes": len(takes), "seed": seed, "base": base.report}
-    model = _adapted(base, topology, copies, grammar, rng)
+    model = _adapted(base, takes, other, copier, grammar, rng)
     model = replace(model, calibration=(checked or base).calibration, report=report)
     return Enrolment(model, held_out, checked)
+
+
+def unheard_words(model: Model, grammar: Grammar, words: Iterable[str]) -> list[str]:
+    """Those that the model neither has states for, nor can spell."""
+    lacking = (word for word in words if word not in model.topology.lexicon)
+    return [word for word in lacking if not (model.spells and grammar.pronunciations(word))]
+
+
+def _with_face(
+    base: Model, takes: list[Take], held_out: Sequence[Clip]
+) -> tuple[Model, list[Take]]:
+    """The base with this person's face, and the takes with their lips."""
+    if not base.face:
+        return base, takes
+    face, kept = base.face, [take.clip for take in takes if take.clip not in held_out]
+    if len(takes) >= TAKES_OF_A_FACE:
+        face = personalise_face_model(face, kept)
+    takes = with_lips(takes, face, PICTURE_VARIATIONS)
+    filmed = [take.clip for take in takes if take.lips and take.clip not in held_out]
+    unseen = {word for take in takes for word in take.clip.words}
+    unseen -= {*base.words, *(word for clip in filmed for word in clip.words)}
+    if unseen and base.joint_mixtures:
+        note(f"No take of {min(unseen)!r} shows a face, so this AV-HMM will only listen.")
+        return replace(base, video=None, face=None), [replace(take, lips=[]) for take in takes]
+    if filmed and face is not base.face:
+        base = replace(base, face=face, calibration=_wary_of_lips(base.calibration, len(filmed)))
+    return base, takes
 
 
 def _wary_of_lips(calibration: Calibration, takes: int) -> Calibration:
@@ -117,63 +122,38 @@ def _wary_of_lips(calibration: Calibration, takes: int) -> Calibration:
     return replace(calibration, weighing=replace(calibration.weighing, coefficients=weights))
 
 
-def _hold_out(clips: Sequence[Clip], base: Model, rng: np.random.Generator) -> list[Clip]:
+def _other_speech(
+    clips: Sequence[Clip], takes: Sequence[Take], frame_step: int, rng: np.random.Generator
+) -> list[Take]:
+    other = read_takes([clips[n] for n in rng.permutation(len(clips))[:MAX_OTHER_SPEECH]], "")
+    drawn = rng.permutation(3 * len(takes))[:MAX_OTHER_SPEECH] // 3
+    other = other or [stand_in_for_other_speech(takes[n], rng) for n in drawn]
+    return [as_other_speech(take, frame_step) for take in other]
+
+
+def _hold_out(
+    clips: Sequence[Clip], base: Model, grammar: Grammar, rng: np.random.Generator
+) -> list[Clip]:
     """Only new words need takes left to learn from."""
     by_new_words = {
-        replace(clip, words=tuple(w for w in clip.words if w not in base.words)): clip
-        for clip in clips
+        replace(clip, words=tuple(unheard_words(base, grammar, clip.words))): clip for clip in clips
     }
     return [by_new_words[c] for c in hold_out(list(by_new_words), HELD_OUT, rng)][: len(clips) - 1]
 
 
 def _adapted(
     base: Model,
-    topology: Topology,
-    copies: Sequence[Copy],
+    takes: Sequence[Take],
+    other_speech: Sequence[Take],
+    copier: Copier,
     grammar: Grammar,
     rng: np.random.Generator,
 ) -> Model:
-    # Whatever the taught words gain, they gain over those that no take says.
-    taught = {word for copy in copies for word in copy.words}
-    strength = max(len(taught & grammar.words) / len(grammar.words), 0.1) ** 3
-    tunings = [replace(tuning, share=tuning.share * strength) for tuning in (VOICE, LIPS)]
-    priors = Priors(means=PRIORS.means / strength, variances=PRIORS.variances / strength)
-    labels, rngs = [copy.labels for copy in copies], rng.spawn(2)
-    projections = [stream.projection for stream in base.streams]
-    weights = np.sqrt(copy_weights(copies)).tolist()
-
-    def utterances() -> list[Utterance]:
-        return [
-            observed(copy, projections, weight)
-            for copy, weight in zip(copies, weights, strict=True)
-        ]
-
-    def first_mixtures(seen: list[Utterance]) -> list[Mixtures]:
-        return [
-            with_new_states(stream.mixtures, topology, seen, labels, n, NEW_COMPONENTS)
-            for n, stream in enumerate(base.streams)
-        ]
-
-    mixtures = first_mixtures(utterances())
-    streams = range(len(projections) if any(copy.lips for copy in copies) else 1)
-    projections[: len(streams)] = parallel_map(
-        lambda n: fine_tuned(projections[n], mixtures[n], copies, n, tunings[n], rngs[n]),
-        streams,
-    )
-    seen = utterances()
-    mixtures = first_mixtures(seen)
-    trainer = Trainer(seen, topology)
-    trainer.start_from(mixtures, WEIGHT_PRIOR / strength)
-    for _ in range(2):
-        trainer.vb_pass(priors, rounds=2)
-    # The base's counts still stand behind each Gaussian, and keep it from being pruned.
-    learned = [
-        replace(new, counts=old.counts + new.counts)
-        for old, new in zip(mixtures, trainer.hmm.mixtures, strict=True)
-    ]
-    # A few takes say less about how a known word moves than the base already knows.
-    known = len(base.topology.log_moves)
-    log_moves = np.concatenate([base.topology.log_moves, trainer.hmm.topology.log_moves[known:]])
-    audio, *video = map(Stream, projections, learned)
-    topology = replace(topology, log_moves=log_moves)
+    takes, chains = align_with_base(base, takes, grammar)
+    base, chains = with_lip_states(base, chains, takes)
+    count = min(COPIES_A_TAKE * len(takes), MAX_COPIES)
+    others = share_out(other_speech, round(OTHER_SPEECH_SHARE * count)) if base.spells else []
+    copies = copier.copies([*share_out(takes, count), *others], rng)
+    audio, *video = adapted_streams(base, extended(base, chains), copies, grammar, rng)
+    topology = extended(base, {word: chain for word, chain in chains.items() if not chain.spelled})
     return replace(base, audio=audio, video=video[0] if video else None, topology=topology)

@@ -1,4 +1,4 @@
-"""Moving a projection towards one person, while its features keep their meaning."""
+"""Moving a projection of plain layers towards one person, while its features keep their meaning."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,7 +62,10 @@ def fine_tuned(
 class MixtureError:
     """The states' cross-entropy as the mixtures score them, and a pull towards the right state."""
 
-    def __init__(self, mixtures: Mixtures) -> None:
+    def __init__(
+        self, mixtures: Mixtures, sharpness: float = SHARPNESS, pull: float = LIKELIHOOD_PULL
+    ) -> None:
+        self._sharpness, self._pull = sharpness, pull
         first, peaks, shapes = mixtures.packed
         means, gains = shapes[:, 0], shapes[:, 1] ** 2
         self._first = first
@@ -73,9 +76,9 @@ class MixtureError:
     def __call__(self, features: np.ndarray, batch: Batch) -> np.ndarray:
         scores = np.hstack([features, features**2]) @ self._slopes.T + self._offsets
         best, winners = _best_components(scores, self._first)
-        error = SHARPNESS * cross_entropy_error(SHARPNESS * best, batch)
+        error = self._sharpness * cross_entropy_error(self._sharpness * best, batch)
         frames = np.arange(len(features))
-        error[frames, batch.states] -= LIKELIHOOD_PULL / len(features)
+        error[frames, batch.states] -= self._pull / len(features)
         scores[:] = 0
         scores[frames[:, None], winners] = error
         linear, quadratic = np.hsplit(scores @ self._slopes, 2)

@@ -1,16 +1,27 @@
-"""Aligning takes with a base model, and giving it a first model of each word that it lacks."""
+"""Aligning takes with a base model, and giving states of their own to the words that need them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
 import numpy as np
 
 from rtavsr.audio.front_end import clip_rows
+from rtavsr.decoding.grammar import Grammar
 from rtavsr.model.mixtures import Mixtures, join_mixtures
 from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
+from rtavsr.training.adaptation.chains import Chain, extended
+from rtavsr.training.adaptation.refitting import with_new_mixtures
+from rtavsr.training.adaptation.spellings import (
+    as_pronounced,
+    badly_spelled,
+    key_of,
+    nearest_sound,
+    spelled_chains,
+    with_pooled_speech,
+)
 from rtavsr.training.augment.copies import Copy
 from rtavsr.training.corpus.takes import Take
 from rtavsr.training.hmm.bootstrap import (
@@ -22,46 +33,58 @@ from rtavsr.training.hmm.bootstrap import (
     word_length,
 )
 from rtavsr.training.hmm.embedded import Trainer
-from rtavsr.training.hmm.expectation import Corpus, Utterance
+from rtavsr.training.hmm.expectation import Alignment, Corpus, Utterance
 from rtavsr.training.hmm.gaussians import Priors
-from rtavsr.training.hmm.learning import observed, one_stream
-from rtavsr.training.hmm.transitions import new_topology
+from rtavsr.training.hmm.learning import observed
 
 Spans = list[tuple[int, int]]
+Alignments = list[Alignment | None]
 
 ROUNDS, PASSES = 2, 3  # of choosing the new words' lengths, and of training within each
 ALIGNING = Priors(means=5.0, variances=30.0)
+STAY = 0.55  # of a new word's states, which last a little over two frames
 
 
-def align_with_base(base: Model, takes: Sequence[Take]) -> tuple[list[Take], Topology]:
-    """The takes with their alignments, and the base's topology with the new words at its end."""
-    copies = [_unaligned_copy(take, base) for take in takes]
-    utterances = [one_stream(observed(c, [base.audio.projection], 1.0), AUDIO) for c in copies]
-    new_words = sorted({word for take in takes for word in take.clip.words} - set(base.words))
+def align_with_base(
+    base: Model, takes: Sequence[Take], grammar: Grammar | None = None
+) -> tuple[list[Take], dict[str, Chain]]:
+    """The takes, aligned with the states of `extended(base, chains)`; and those chains.
+
+    The `grammar` says how typed words are pronounced.
+    """
+    utterances = [observed(_unaligned_copy(t, base), [base.audio.projection], 1.0) for t in takes]
+    lacking = sorted({word for take in takes for word in take.clip.words} - set(base.words))
+    chains = spelled_chains(base, lacking, grammar) if grammar and base.spells else {}
+    new_words = [word for word in lacking if key_of(word, 0) not in chains]
+    typed = {word: key_of(word, 0) for word in lacking if word not in new_words}
+    utterances = [replace(u, words=tuple(typed.get(w, w) for w in u.words)) for u in utterances]
     # At first a new word is just so many frames of any speech.
-    topology = extended(base.topology, dict.fromkeys(new_words, FIRST_LENGTH))
-    any_speech = [base.audio.mixtures.of_state(OTHER_SPEECH)] * FIRST_LENGTH * len(new_words)
-    mixtures = join_mixtures([base.audio.mixtures, *any_speech])
-    alignments = Corpus(utterances, topology).align(topology.log_moves, [mixtures])
-    for turn in range(ROUNDS if new_words else 0):
-        aligned = [(u, a.spans) for u, a in zip(utterances, alignments, strict=True) if a]
-        if turn == 0:
-            aligned = [(u, _shared_evenly(u.words, spans, new_words)) for u, spans in aligned]
-        durations = defaultdict(list)
-        for utterance, spans in aligned:
-            for word, (start, end) in zip(utterance.words, spans, strict=True):
-                durations[word].append((end - start) * base.frame_seconds)
-        topology = extended(base.topology, {w: word_length(durations[w] or [0]) for w in new_words})
-        labels = [even_labels(u.words, spans, u.present.shape[1], topology) for u, spans in aligned]
-        fitting = [utterance for utterance, _ in aligned]
-        trainer = Trainer(utterances, topology)
-        trainer.start_from(
-            [with_new_states(base.audio.mixtures, topology, fitting, labels, AUDIO)], 20
-        )
-        for _ in range(PASSES):
-            trainer.vb_pass(ALIGNING, rounds=1)
-        alignments = trainer.corpus.align(topology.log_moves, trainer.hmm.mixtures)
-    return keep_aligned(takes, alignments), topology
+    chains |= {word: _own_chain(word, np.full(FIRST_LENGTH, OTHER_SPEECH)) for word in new_words}
+    topology, mixtures = extended(base, chains), base.audio.mixtures
+    pooled = with_pooled_speech(mixtures) if base.calibration.scoring.pools_speech else mixtures
+    alignments = Corpus(utterances, topology).align(topology.log_moves, [pooled])
+    spans = [
+        _shared_evenly(utterance.words, each.spans, new_words) if each else []
+        for utterance, each in zip(utterances, alignments, strict=True)
+    ]
+    if grammar and typed:
+        utterances, gaps = as_pronounced(utterances, alignments, chains, topology, mixtures)
+        new_words += badly_spelled(gaps, grammar)
+        own = {key: chain.word for key, chain in chains.items() if chain.word in new_words}
+        utterances = [replace(u, words=tuple(own.get(w, w) for w in u.words)) for u in utterances]
+    for _ in range(ROUNDS if new_words else 0):
+        chains |= _sized_chains(base, new_words, utterances, spans)
+        topology = extended(base, chains)
+        labels = [
+            even_labels(u.words if own else (), own, u.present.shape[1], topology)
+            for u, own in zip(utterances, spans, strict=True)
+        ]
+        learn = _borrow_sounds if base.spells else _learn_gaussians
+        chains, alignments = learn(base, chains, utterances, labels)
+        spans = [each.spans if each else [] for each in alignments]
+    if not new_words:
+        alignments = _by_state(utterances, topology, mixtures)
+    return keep_aligned(takes, alignments), chains
 
 
 def _unaligned_copy(take: Take, base: Model) -> Copy:
@@ -72,45 +95,74 @@ def _unaligned_copy(take: Take, base: Model) -> Copy:
     return Copy(take, take.clip.words, rows, labels, base.frame_step, None, base.front_end)
 
 
-def extended(base: Topology, lengths: dict[str, int]) -> Topology:
-    """With a unit for each of these words. The base's states keep their numbers."""
-    lexicon = {word: [base.units[unit] for unit in own] for word, own in base.lexicon.items()}
-    units = {word: f"{word} (whole)" if word in base.units else word for word in lengths}
-    topology = new_topology(
-        [*base.units[2:], *units.values()],
-        [*base.lengths[2:].tolist(), *lengths.values()],
-        lexicon | {word: [unit] for word, unit in units.items()},
-        base.fusion,
-        base.asynchrony,
-    )
-    new_moves = topology.log_moves[len(base.log_moves) :]
-    return replace(topology, log_moves=np.concatenate([base.log_moves, new_moves]))
+def _own_chain(word: str, mixtures: np.ndarray) -> Chain:
+    return Chain(word, mixtures, np.full(len(mixtures), STAY))
 
 
-def with_new_states(
-    mixtures: Mixtures,
-    topology: Topology,
+def _sized_chains(
+    base: Model,
+    words: Sequence[str],
     utterances: Sequence[Utterance],
-    labels: Sequence[np.ndarray],
-    stream: int,
-    components: int = 1,
-) -> Mixtures:
-    """Each new state gets Gaussians of the usual width, spread over its frames by their energy."""
-    features = np.concatenate([u.features[stream][u.present[stream]] for u in utterances])
-    states = np.concatenate(
-        [own[u.present[stream]] for own, u in zip(labels, utterances, strict=True)]
+    spans: Sequence[Spans],
+) -> dict[str, Chain]:
+    """As long as the words are, with mixtures that are numbered on from the base's."""
+    durations = defaultdict(list)
+    for utterance, own in zip(utterances, spans, strict=True):
+        for word, (start, end) in zip(utterance.words, own, strict=False):
+            durations[word].append((end - start) * base.frame_seconds)
+    lengths = [word_length(durations[word] or [0]) for word in words]
+    firsts = pairwise(np.cumsum([base.audio.mixtures.state_count, *lengths]))
+    return {w: _own_chain(w, np.arange(*ends)) for w, ends in zip(words, firsts, strict=True)}
+
+
+def _borrow_sounds(
+    base: Model, chains: dict[str, Chain], utterances: Sequence[Utterance], labels: list[np.ndarray]
+) -> tuple[dict[str, Chain], Alignments]:
+    features = np.concatenate([utterance.features[AUDIO] for utterance in utterances])
+    topology, mixtures = extended(base, chains), base.audio.mixtures
+    words = [word for word, chain in chains.items() if not chain.spelled]
+    for _ in range(PASSES):
+        states = np.concatenate(labels)
+        for word in words:
+            sounds = [nearest_sound(mixtures, features[states == s]) for s in topology.chain(word)]
+            chains = chains | {word: _own_chain(word, np.array(sounds))}
+        alignments = _by_state(utterances, extended(base, chains), mixtures)
+        labels = [new.states if new else old for new, old in zip(alignments, labels, strict=True)]
+    return chains, alignments
+
+
+def _learn_gaussians(
+    base: Model, chains: dict[str, Chain], utterances: Sequence[Utterance], labels: list[np.ndarray]
+) -> tuple[dict[str, Chain], Alignments]:
+    """They serve only to align: the known words are moved too, to be a match for the new."""
+    topology = extended(base, chains)
+    owners = topology.mixture_of_state[AUDIO]
+    features = np.concatenate([utterance.features[AUDIO] for utterance in utterances])
+    mixtures = with_new_mixtures(
+        base.audio.mixtures, owners.max() + 1, features, owners[np.concatenate(labels)], 1
     )
-    parts = [mixtures]
-    for state in range(mixtures.state_count, topology.state_count):
-        own = features[states == state] if (states == state).any() else features
-        groups = np.array_split(own[np.argsort((own**2).sum(axis=1))], min(components, len(own)))
-        means, count = np.array([group.mean(axis=0) for group in groups]), len(groups)
-        log_weights = np.full(count, -np.log(count))
-        parts.append(Mixtures(np.array([0, count]), log_weights, means, 0 * means, np.ones(count)))
-    return join_mixtures(parts)
+    topology, mixtures = _untied(topology, mixtures)
+    trainer = Trainer(utterances, topology)
+    trainer.start_from([mixtures], 20)
+    for _ in range(PASSES):
+        trainer.vb_pass(ALIGNING, rounds=1)
+    return chains, trainer.corpus.align(topology.log_moves, trainer.hmm.mixtures)
 
 
-def _shared_evenly(words: Sequence[str], spans: Spans, new_words: Sequence[str]) -> Spans:
+def _by_state(
+    utterances: Sequence[Utterance], topology: Topology, mixtures: Mixtures
+) -> Alignments:
+    topology, mixtures = _untied(topology, mixtures)
+    return Corpus(utterances, topology).align(topology.log_moves, [mixtures])
+
+
+def _untied(topology: Topology, mixtures: Mixtures) -> tuple[Topology, Mixtures]:
+    """With a mixture for each state, so that an alignment names states, and with them lips."""
+    parts = [mixtures.of_state(mixture) for mixture in topology.mixture_of_state[AUDIO]]
+    return replace(topology, mixtures=None), join_mixtures(parts)
+
+
+def _shared_evenly(words: Sequence[str], spans: Spans, new_words: Collection[str]) -> Spans:
     """Any speech cannot tell where one new word ends and the next begins: go by their spelling."""
     shared: Spans = []
     for is_new, run in groupby(zip(words, spans, strict=True), lambda pair: pair[0] in new_words):

@@ -1,0 +1,142 @@
+"""Moving a network that has blocks towards one voice, by its biases alone.
+
+They act on every sound alike, so what they learn carries over to words that no take says. The
+weights stay as they were stored, in 8 bits.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rtavsr.audio.front_end import lead_in
+from rtavsr.model.mixtures import Mixtures
+from rtavsr.model.projection import NORM_FLOOR, Projection
+from rtavsr.model.topology import OTHER_SPEECH, SILENCE
+from rtavsr.training.adaptation.fine_tuning import MixtureError
+from rtavsr.training.augment.copies import Copy
+from rtavsr.training.network.layers import Batch
+from rtavsr.training.network.projections import UNSEEN_STATE
+
+STEPS, FRAMES = 40, 1000  # and frames in each
+RATE = 0.01
+MOMENTUM, MEMORY = 0.8, 0.95  # of Adam's two means
+HOLD = 0.05  # the pull of every frame's features towards the base's
+HALF_TRUSTED = 100  # different sounds in the takes, at which half of the change is kept
+
+
+class Passage(NamedTuple):
+    """Copies, one after another."""
+
+    inputs: np.ndarray  # [frames, inputs]
+    places: np.ndarray  # [frames]: counted from the start of each copy, which has no past
+    labels: np.ndarray  # [frames]: mixtures; OTHER_SPEECH where none is known
+    before: np.ndarray  # [frames, size]: the base's features
+
+
+def with_tuned_biases(
+    projection: Projection,
+    mixtures: Mixtures,
+    copies: Sequence[Copy],
+    rng: np.random.Generator,
+) -> Projection:
+    """The copies' labels are mixtures. Copies of other speech hold the network as it is."""
+    counts = np.bincount(np.concatenate([c.labels for c in copies if c.words]), None, 2)
+    counts = np.r_[counts, np.zeros(mixtures.state_count - len(counts))]
+    # The takes' own priors, or the network would learn that nothing else is ever said.
+    log_priors = np.log(counts / counts.sum() + UNSEEN_STATE / len(counts)).astype(np.float32)
+    log_priors[OTHER_SPEECH] = -1e4
+    error_of = MixtureError(mixtures, sharpness=1.0, pull=0.0)
+    start = _biases(projection)
+    change, mean, square = np.zeros((3, *start.shape), np.float32)
+    for step, passage in zip(range(STEPS), _passages(projection, copies, rng), strict=False):
+        walk = Walk(_with_biases(projection, start + change), passage.inputs, passage.places)
+        error = HOLD * (walk.features - passage.before) / len(passage.labels)
+        known = passage.labels != OTHER_SPEECH
+        if known.any():
+            batch = Batch(passage.inputs, passage.labels[known], log_priors)
+            error[known] += known.mean() * error_of(walk.features[known], batch)
+        gradient = walk.bias_gradients(error)
+        mean += (gradient - mean) * max(1 - MOMENTUM, 1 / (step + 1))
+        square += (gradient**2 - square) * max(1 - MEMORY, 1 / (step + 1))
+        change -= RATE * (1 - step / STEPS) * mean / (np.sqrt(square) + 1e-9)
+    sounds = np.count_nonzero(counts) - (counts[SILENCE] > 0)
+    return _with_biases(projection, start + np.float32(sounds / (sounds + HALF_TRUSTED)) * change)
+
+
+def _biases(projection: Projection) -> np.ndarray:
+    """[1 + blocks, width]: the first layer's, then each block's."""
+    assert projection.blocks
+    return np.vstack([projection.biases[0], projection.blocks.biases])
+
+
+def _with_biases(projection: Projection, biases: np.ndarray) -> Projection:
+    assert projection.blocks
+    blocks = replace(projection.blocks, biases=biases[1:])
+    return replace(projection, biases=(biases[0], *projection.biases[1:]), blocks=blocks)
+
+
+def _passages(
+    projection: Projection, copies: Sequence[Copy], rng: np.random.Generator
+) -> Iterator[Passage]:
+    parts: list[Passage] = []
+    while True:
+        for copy in (copies[n] for n in rng.permutation(len(copies))):
+            lead = lead_in(projection.offsets, copy.frame_step)
+            inputs = copy.spliced_audio(projection.offsets, np.arange(-lead, len(copy.labels)))
+            labels = np.full(len(inputs), OTHER_SPEECH)
+            labels[lead:] = copy.labels if copy.words else OTHER_SPEECH
+            parts.append(Passage(inputs, np.arange(len(inputs)), labels, projection.apply(inputs)))
+            if sum(len(part.labels) for part in parts) >= FRAMES:
+                yield Passage(*map(np.concatenate, zip(*parts, strict=True)))
+                parts = []
+
+
+class Walk:
+    """`Projection.apply` over several streams in a row, keeping what the way back needs."""
+
+    def __init__(self, projection: Projection, inputs: np.ndarray, places: np.ndarray) -> None:
+        blocks, (first, self._last) = projection.blocks, projection.weights
+        assert blocks
+        count = len(blocks.dilations)
+        matrices = np.split(blocks.squeeze, count), np.split(blocks.expand, count)
+        self._blocks = list(zip(blocks.dilations, *matrices, strict=True))
+        self._places = places[:, None]
+        values = np.maximum(inputs @ first + projection.biases[0], 0)
+        self._gates, self._norms = [values > 0], [_normalised(values)]
+        for (dilation, squeeze, expand), bias in zip(self._blocks, blocks.biases, strict=True):
+            narrow = self._with_past(self._norms[-1][0], dilation) @ squeeze
+            added = self._with_past(narrow, dilation) @ expand + bias
+            values += np.maximum(added, 0)
+            self._gates.append(added > 0)
+            self._norms.append(_normalised(values))
+        self.features = self._norms[-1][0] @ self._last + projection.biases[1]
+
+    def bias_gradients(self, error: np.ndarray) -> np.ndarray:
+        """[1 + blocks, width], from the gradient at the features."""
+        error = _through_norm(error @ self._last.T, *self._norms[-1])
+        gradients = []
+        for n, (dilation, squeeze, expand) in reversed(list(enumerate(self._blocks))):
+            gated = error * self._gates[n + 1]
+            gradients.append(gated.sum(axis=0))
+            narrow = self._to_past(gated @ expand.T, dilation)
+            error += _through_norm(self._to_past(narrow @ squeeze.T, dilation), *self._norms[n])
+        return np.array([(error * self._gates[0]).sum(axis=0), *reversed(gradients)])
+
+    def _with_past(self, values: np.ndarray, dilation: int) -> np.ndarray:
+        return np.hstack([np.roll(values, dilation, axis=0) * (self._places >= dilation), values])
+
+    def _to_past(self, error: np.ndarray, dilation: int) -> np.ndarray:
+        past, now = np.hsplit(error, 2)
+        return now + np.roll(past * (self._places >= dilation), -dilation, axis=0)
+
+
+def _normalised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """And what each frame was multiplied by."""
+    scales = (np.mean(values**2, axis=1, keepdims=True) + np.float32(NORM_FLOOR)) ** -0.5
+    return values * scales, scales
+
+
+def _through_norm(error: np.ndarray, normalised: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return scales * (error - normalised * np.mean(error * normalised, axis=1, keepdims=True))
