@@ -1,7 +1,5 @@
-"""Word error rate for speakers whom a model never met, before and after they enrol."""
+"""Word error rate for speakers whom the bundled model never met, before and after they enrol."""
 
-import time
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +8,11 @@ import numpy as np
 import pocketsphinx
 
 from benchmarks.measuring import print_heading, print_row
+from benchmarks.pupils import digit_pupil, reader_pupil, readers
+from exporters.english_corpora import MEASURED_FACES
+from exporters.rtav import as_stored
 from rtavsr.capture.media import read_audio
-from rtavsr.decoding.grammar import load_grammar
+from rtavsr.decoding.grammar import Grammar, load_grammar
 from rtavsr.evaluation.noise_sweep import Condition, recognise, score
 from rtavsr.model.file import load_model
 from rtavsr.model.model import Model
@@ -26,19 +27,21 @@ from rtavsr.training.recipe import Recipe
 
 NOISE_DRAWS = 3  # for each clip: there are few clips
 folder_argument = click.argument("corpus", type=click.Path(exists=True, path_type=Path))
-models_argument = click.argument("models", nargs=-1, metavar="SPEAKER=MODEL...")
+MEASURED_DIGITS = ("jackson", "nicolas", "theo")  # `adapt`'s settings were chosen on the others
 
 
 def babble(corpus: Path) -> Condition:
     return Condition("babble", 0.0, read_audio(corpus / "noise" / "babble-dev.flac"))
 
 
-def strangers(corpus: Path, models: Sequence[str]) -> list[tuple[str, Model, list[Clip]]]:
-    clips = load_clips([corpus / "grid" / "train.tsv", corpus / "grid" / "others.tsv"])
-    pairs = (pair.split("=") for pair in models)
-    return [
-        (name, load_model(path), [c for c in clips if c.speaker == name]) for name, path in pairs
-    ]
+def strangers(corpus: Path) -> dict[str, list[Clip]]:
+    clips = load_clips([corpus / "grid" / "others.tsv", corpus / "grid" / "more.tsv"])
+    return {name: [clip for clip in clips if clip.speaker == name] for name in MEASURED_FACES}
+
+
+def adapted(model: Model, clips: Sequence[Clip], grammar: Grammar) -> Model:
+    """As `rtavsr adapt` would write it."""
+    return as_stored(adapt(model, Sources(clips), grammar, check=False).model.pruned(), "i8")
 
 
 def takes_for(model: Model, clips: Sequence[Clip]) -> list[Take]:
@@ -62,30 +65,18 @@ def heard_by_peer(grammar: Path, takes: Sequence[Take], condition: Condition) ->
     return texts
 
 
-def as_prompted(clips: Sequence[Clip], count: int) -> list[Clip]:
-    """Each holds the most words that still lack takes, as the prompts of `record` do."""
-    left, chosen, takes = list(clips), [], Counter[str]()
-    for _ in range(count):
-        chosen.append(max(left, key=lambda clip: sum(4.0 ** -takes[word] for word in clip.words)))
-        left.remove(chosen[-1])
-        takes.update(chosen[-1].words)
-    return chosen
-
-
 def said(takes: Sequence[Take]) -> list[str]:
     return [" ".join(take.clip.words) for take in takes]
 
 
 @click.group()
 def main() -> None:
-    """Each MODEL must have been trained without its SPEAKER."""
     progress.console.quiet = True
 
 
 @main.command()
 @folder_argument
-@models_argument
-def sentences(corpus: Path, models: tuple[str, ...]) -> None:
+def sentences(corpus: Path) -> None:
     """GRID sentences, out of the box."""
     conditions = {"clean": Condition(), "babble": babble(corpus)}
     systems = {"av": "voice and lips", "audio": "voice alone", "peer": "PocketSphinx"}
@@ -93,9 +84,9 @@ def sentences(corpus: Path, models: tuple[str, ...]) -> None:
     print_heading(
         "speaker", "sentences", *(f"{n}, {systems.get(s, 'lips alone')}" for n, s in runs)
     )
-    rows, sizes = [], []
-    for speaker, model, clips in strangers(corpus, models):
-        takes, row = takes_for(model, clips[:: len(clips) // 100 or 1]), []
+    model, rows, sizes = load_model(), [], []
+    for speaker, clips in strangers(corpus).items():
+        takes, row = takes_for(model, clips), []
         for name, system in runs:
             repeated = takes * (NOISE_DRAWS if name == "babble" else 1)
             texts = (
@@ -112,29 +103,46 @@ def sentences(corpus: Path, models: tuple[str, ...]) -> None:
 
 @main.command()
 @folder_argument
-@models_argument
-@click.option("--sentences", "sizes", multiple=True, type=int, default=[0, 5, 10, 15])
-def enrolment(corpus: Path, models: tuple[str, ...], sizes: tuple[int, ...]) -> None:
-    """After `adapt`: s1 is measured on dev.tsv, the others on the sentences that are left."""
-    runs = [(Condition(), "av"), (babble(corpus), "av"), (Condition(), "video")]
-    print_heading("speaker", "enrolled", "measured on", "clean", "babble", "lips alone", "seconds")
-    for speaker, base, clips in strangers(corpus, models):
-        clips = [clips[n] for n in np.random.default_rng(0).permutation(len(clips))]
-        clips = as_prompted(clips, max(sizes)) if speaker == "s1" else clips
-        tests = (
-            load_clips([corpus / "grid" / "dev.tsv"]) if speaker == "s1" else clips[max(sizes) :]
-        )
-        for size in sizes:
-            began = time.perf_counter()
-            model = adapt(base, Sources(clips[:size]), load_grammar("grid")).model if size else base
-            seconds, takes = time.perf_counter() - began, takes_for(model, tests)
-            wers = (
-                score(model, takes * (NOISE_DRAWS if c.recording is not None else 1), c, s).wer
-                for c, s in runs
-            )
-            print_row(
-                [speaker, size, len(tests), *(f"{wer:.1f}" for wer in wers), f"{seconds:.0f}"]
-            )
+@click.argument("speech", type=click.Path(exists=True, path_type=Path))
+@click.option("--takes", "sizes", multiple=True, type=int, default=[1, 5, 30])
+def enrolment(corpus: Path, speech: Path, sizes: tuple[int, ...]) -> None:
+    """After `adapt`, by voice: on words that no take holds, and on the other speakers."""
+    base, digits = load_model(), load_clips([corpus / "digits" / "all.tsv"])
+    pupils = [reader_pupil(base, clips) for clips in readers(speech, 4)]
+    pupils += [digit_pupil([c for c in digits if c.speaker == name]) for name in MEASURED_DIGITS]
+    before = np.array([pupil.wer(base) for pupil in pupils])
+    others = "the others, before", f"the others, after {max(sizes)}"
+    print_heading("speaker", "before", *(f"takes: {n}" for n in sizes), *others)
+    rows = []
+    for n, pupil in enumerate(pupils):
+        models = {size: adapted(base, pupil.lessons[:size], pupil.grammar) for size in sizes}
+        after = [other.wer(models[max(sizes)]) for other in pupils if other is not pupil]
+        own = map(pupil.wer, models.values())
+        rows.append([before[n], *own, np.delete(before, n).mean(), np.mean(after)])
+        print_row([pupil.name, *(f"{wer:.1f}" for wer in rows[-1])])
+    print_row(["mean", *(f"{wer:.1f}" for wer in np.mean(rows, axis=0))])
+
+
+@main.command()
+@folder_argument
+@click.option("--takes", "sizes", multiple=True, type=int, default=[5, 12])
+def faces(corpus: Path, sizes: tuple[int, ...]) -> None:
+    """After `adapt`, with lips: on the speaker's other GRID sentences, and on the others'."""
+    base, grammar = load_model(), load_grammar("grid")
+    runs = [(Condition(), 1), (babble(corpus), NOISE_DRAWS)]
+    everyone = {
+        name: [clips[n] for n in np.random.default_rng(0).permutation(len(clips))]
+        for name, clips in strangers(corpus).items()
+    }
+    print_heading("speaker", "takes", "measured on", "clean", "babble", "others, clean", "babble")
+    for speaker, clips in everyone.items():
+        own = clips[max(sizes) :]
+        others = [clip for name in everyone if name != speaker for clip in everyone[name][:7]]
+        for size in (0, *sizes) if own else ():
+            model = adapted(base, clips[:size], grammar) if size else base
+            groups = takes_for(model, own), takes_for(model, others)
+            wers = (score(model, takes * n, noise).wer for takes in groups for noise, n in runs)
+            print_row([speaker, size, len(own), *(f"{wer:.1f}" for wer in wers)])
 
 
 @main.command()
@@ -162,7 +170,7 @@ def digits(corpus: Path, learn: tuple[str, ...]) -> None:
             rest = [take for take in own if take.clip not in lessons]
             models = (
                 train(Sources(lessons), grammar, Recipe()),
-                adapt(model, Sources(lessons), grammar).model,
+                adapted(model, lessons, grammar),
             )
             learned = [f"{score(each.pruned(), rest, Condition()).wer:.1f}" for each in models]
         print_row([speaker, len(own), *(f"{wer:.1f}" for wer in rows[-1]), *learned])

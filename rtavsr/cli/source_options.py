@@ -22,7 +22,7 @@ other_speech_option = click.option(
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="MANIFEST",
-    help="Speech that must be rejected; needs no transcripts.",
+    help="Talk that holds no command, to train against; needs no transcripts.",
 )
 
 

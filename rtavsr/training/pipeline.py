@@ -37,7 +37,7 @@ from rtavsr.training.hmm.learning import learn_streams, no_projection
 from rtavsr.training.network.deltas import delta_projection, plain_copy
 from rtavsr.training.network.projections import Design, learn_projection
 from rtavsr.training.progress import note, parallel_map
-from rtavsr.training.recipe import Recipe
+from rtavsr.training.recipe import FEW_TAKES_DROPOUT, FEW_TAKES_INPUT_NOISE, Recipe
 
 # Copies of each other kind of take, for each copy of a real one.
 SYNTHETIC_SHARE, OTHER_SPEECH_SHARE = 0.5, 0.18
@@ -165,7 +165,10 @@ def learn_projections(
     material: Material, recipe: Recipe, rng: np.random.Generator
 ) -> list[Projection]:
     copies = material.copies(recipe.copies, recipe, rng)
-    designs = [recipe.voice, recipe.lips][: 1 + any(copy.lips for copy in copies)]
+    voice = recipe.voice
+    if len(material.real) < SMALL_CORPUS:
+        voice = replace(voice, dropout=FEW_TAKES_DROPOUT, input_noise=FEW_TAKES_INPUT_NOISE)
+    designs = [voice, recipe.lips][: 1 + any(copy.lips for copy in copies)]
     rngs, states = rng.spawn(len(designs)), material.topology.state_count
 
     def learn(design: Design) -> Projection:

@@ -19,6 +19,8 @@ VOICE = Design(
     dropout=0.0,
     input_noise=0.05,
 )
+# Left as it is, the voice's network learns a few takes by heart, and fails on the next day's.
+FEW_TAKES_DROPOUT, FEW_TAKES_INPUT_NOISE = 0.2, 0.5
 LIPS = Design(
     stream=VIDEO,
     offsets=(-24, -18, -12, -8, -4, 0, 4, 8, 12),

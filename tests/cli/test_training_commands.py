@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from rtavsr.model.file import BUNDLED_MODEL, read_container
+
 # The takes are English digits, but the product is told nothing of that.
 NAMES = {"zero": "ноль", "one": "一", "two": "दो"}
 
@@ -21,7 +23,7 @@ def rtavsr(*arguments, ok=True):
 @pytest.fixture(scope="module")
 def folder(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own-words")
-    for name, takes in (("train", range(0, 40, 4)), ("test", range(2, 42, 4))):
+    for name, takes in (("train", range(8)), ("test", range(8, 50))):
         rows = [
             f"{corpus}/digits/{n}_jackson_{take}.wav,{word}"
             for n, word in enumerate(NAMES.values())
@@ -30,6 +32,12 @@ def folder(corpus, tmp_path_factory):
         (folder / f"{name}.csv").write_text("\n".join(["path,text", *rows]), encoding="utf-8")
     (folder / "words.txt").write_text("\n".join(NAMES.values()), encoding="utf-8")
     return folder
+
+
+def wers(manifest, model, *options):
+    """By SNR and streams."""
+    lines = rtavsr("evaluate", manifest, "--model", model, "--json", *options).stdout.splitlines()
+    return {(run["snr"], run["streams"]): run["wer"] for run in map(json.loads, lines)}
 
 
 def clean_wer(folder, model):
@@ -68,19 +76,41 @@ def test_adapt_adds_words_that_the_base_lacks(folder):
         "adapt", folder / "train.csv", "--grammar", folder / "words.txt", "-o", folder / "new.rtav"
     )
     assert clean_wer(folder, folder / "new.rtav") <= 10
+    old, new = (read_container(path)[2] for path in (BUNDLED_MODEL, folder / "new.rtav"))
+    assert all(new[name].dtype == tensor.dtype for name, tensor in old.items())
 
 
-def test_adapt_to_a_face_reports_before_and_after(corpus, tmp_path):
-    lines = (corpus / "grid/train.tsv").read_text().splitlines()
-    (tmp_path / "me.tsv").write_text(
-        "\n".join([lines[0], *(f"{corpus}/grid/{line}" for line in lines[1::120])])
+def test_adapt_halves_the_errors_of_an_accent_in_quiet_and_in_noise(corpus, tmp_path):
+    digits = {0: "zero", 2: "two", 3: "three", 7: "seven", 8: "eight"}
+    for name, takes in (("train", range(6)), ("test", range(30, 50))):
+        rows = [f"{corpus}/digits/{n}_george_{k}.wav,{digits[n]}" for n in digits for k in takes]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["path,text", *rows]))
+    talk = "\n".join(["path", *(f"{corpus}/offtopic/{n:03}.opus" for n in range(5))])
+    (tmp_path / "talk.csv").write_text(talk)
+    (tmp_path / "digits.txt").write_text("\n".join(digits.values()))
+    grammar, noise = ("--grammar", tmp_path / "digits.txt"), ("--noise", corpus / "noise/city.flac")
+    options = *grammar, *noise, "--other-speech", tmp_path / "talk.csv"
+    rtavsr("adapt", tmp_path / "train.csv", *options, "-o", tmp_path / "me.rtav")
+    before, after = (
+        wers(tmp_path / "test.csv", model, *grammar, *noise, "--snr", 10)
+        for model in (BUNDLED_MODEL, tmp_path / "me.rtav")
     )
+    assert all(after[run] <= before[run] / 2 for run in before)
+
+
+def test_adapt_learns_a_strangers_lips_and_reports_before_and_after(corpus, tmp_path):
+    header, *lines = (corpus / "grid/others.tsv").read_text().splitlines()
+    rows = [f"{corpus}/grid/{line}" for line in lines if line.split("\t")[1] == "s2"]
+    for name, own in (("me", rows[:14]), ("later", rows[14:])):
+        (tmp_path / f"{name}.tsv").write_text("\n".join([header, *own]))
     done = rtavsr("adapt", tmp_path / "me.tsv", "-o", tmp_path / "me.rtav")
     assert all(word in done.stdout for word in ("before", "after", "lips alone"))
-    heard = rtavsr(
-        "transcribe", "--model", tmp_path / "me.rtav", corpus / "grid/s1/bbaf3s.mp4"
-    ).stdout
-    assert "bin blue at f three soon" in heard
+    before, after = (
+        wers(tmp_path / "later.tsv", model, "--snr", 20)
+        for model in (BUNDLED_MODEL, tmp_path / "me.rtav")
+    )
+    assert after[None, "video"] <= 0.75 * before[None, "video"]
+    assert after[None, "av"] <= before[None, "av"]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +118,7 @@ def test_adapt_to_a_face_reports_before_and_after(corpus, tmp_path):
     [
         (("train", "train.csv", "--grammar", "digit", "-o", "x"), "no take says"),
         (("train", "train.csv", "-o", "absent/x"), "cannot write"),
+        (("adapt", "train.csv", "--noise", "absent.wav", "-o", "x"), "absent.wav"),
         (("export", "words.txt", "-o", "x"), "not an rtavsr model"),
         (("inspect", "absent.rtav"), "No such file"),
     ],

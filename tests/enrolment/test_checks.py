@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 from rtavsr.capture.media import read_audio
-from rtavsr.decoding.grammar import grammar_from_phrases, load_grammar
-from rtavsr.enrolment.checks import ReadingCheck, signal_fault
+from rtavsr.decoding.grammar import grammar_from_phrases, load_grammar, parse_grammar
+from rtavsr.enrolment.checks import ReadingCheck, signal_fault, words_to_learn
 from rtavsr.model.file import load_model
 from tests.enrolment.takes import RATE, cut_take, sound
+from tests.model.test_format_1 import STORED
+from tests.speech import recording
 
 FRAMES = [(time, 128) for time in np.arange(0, 10, 0.04)]
 SPEECH = sound((3, 4, 0.3))
@@ -58,3 +60,20 @@ def test_new_words_are_checked_by_length():
         check.note_kept(usual, prompt)
     assert check.fault(usual, prompt) is None
     assert check.fault(triple, prompt).startswith("too long")
+
+
+def test_only_words_whose_sound_is_not_known_are_to_be_learnt():
+    text = "turn on the TV\nset 5 свет\ncall Zorblax\n音\npronounce 音 [oh toe]"
+    assert words_to_learn(load_model(), parse_grammar(text, "g")) == {"свет", "zorblax"}
+    whole_words = load_model(STORED / "chmm.rtav")
+    assert words_to_learn(whole_words, grammar_from_phrases(["bin it"])) == {"it"}
+
+
+@pytest.mark.parametrize("others", [[], ["включи свет"]])
+def test_typed_words_are_checked_by_ear_and_may_be_spelled_either_way(others):
+    phrases = ["turn right here", "turn write here", "open the garage", *others]
+    prompts = [tuple(phrase.split()) for phrase in phrases]
+    check = ReadingCheck(load_model(), grammar_from_phrases(phrases), prompts)
+    take = cut_take(np.pad(recording("turn right here"), 2 * RATE))
+    assert [check.fault(take, prompt) for prompt in prompts[:2]] == [None, None]
+    assert check.fault(take, prompts[2]).startswith('misread? It sounded like "turn')

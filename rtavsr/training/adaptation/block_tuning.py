@@ -13,17 +13,17 @@ import numpy as np
 from rtavsr.audio.front_end import lead_in
 from rtavsr.model.mixtures import Mixtures
 from rtavsr.model.projection import NORM_FLOOR, Projection
-from rtavsr.model.topology import OTHER_SPEECH, SILENCE
+from rtavsr.model.topology import OTHER_SPEECH
 from rtavsr.training.adaptation.fine_tuning import MixtureError
 from rtavsr.training.augment.copies import Copy
 from rtavsr.training.network.layers import Batch
-from rtavsr.training.network.projections import UNSEEN_STATE
 
-STEPS, FRAMES = 40, 1000  # and frames in each
-RATE = 0.01
+STEPS, FRAMES = 50, 1000  # and frames in each
+RATE = 0.04
 MOMENTUM, MEMORY = 0.8, 0.95  # of Adam's two means
-HOLD = 0.05  # the pull of every frame's features towards the base's
-HALF_TRUSTED = 100  # different sounds in the takes, at which half of the change is kept
+HOLD = 0.01  # the pull of every frame's features towards the base's
+UNSAID = 1e-3  # the prior of a mixture that no take holds, against an even share
+HALF_TRUSTED = 15  # takes, at which half of the change is kept
 
 
 class Passage(NamedTuple):
@@ -42,10 +42,10 @@ def with_tuned_biases(
     rng: np.random.Generator,
 ) -> Projection:
     """The copies' labels are mixtures. Copies of other speech hold the network as it is."""
-    counts = np.bincount(np.concatenate([c.labels for c in copies if c.words]), None, 2)
-    counts = np.r_[counts, np.zeros(mixtures.state_count - len(counts))]
+    said = np.concatenate([copy.labels for copy in copies if copy.words])
+    counts = np.bincount(said, minlength=mixtures.state_count)
     # The takes' own priors, or the network would learn that nothing else is ever said.
-    log_priors = np.log(counts / counts.sum() + UNSEEN_STATE / len(counts)).astype(np.float32)
+    log_priors = np.log(counts / counts.sum() + UNSAID / len(counts)).astype(np.float32)
     log_priors[OTHER_SPEECH] = -1e4
     error_of = MixtureError(mixtures, sharpness=1.0, pull=0.0)
     start = _biases(projection)
@@ -61,8 +61,8 @@ def with_tuned_biases(
         mean += (gradient - mean) * max(1 - MOMENTUM, 1 / (step + 1))
         square += (gradient**2 - square) * max(1 - MEMORY, 1 / (step + 1))
         change -= RATE * (1 - step / STEPS) * mean / (np.sqrt(square) + 1e-9)
-    sounds = np.count_nonzero(counts) - (counts[SILENCE] > 0)
-    return _with_biases(projection, start + np.float32(sounds / (sounds + HALF_TRUSTED)) * change)
+    takes = len({id(copy.take) for copy in copies if copy.words})
+    return _with_biases(projection, start + np.float32(takes / (takes + HALF_TRUSTED)) * change)
 
 
 def _biases(projection: Projection) -> np.ndarray:

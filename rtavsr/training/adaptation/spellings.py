@@ -19,7 +19,7 @@ from rtavsr.training.hmm.forward_backward import forward_backward
 
 FIRST_SOUND = len(FILLER_UNITS)
 WORST_GAP = 12.0  # nats below a frame's best mixture; one odd frame should not decide
-MISFIT = 4.5  # nats a frame below the best mixtures, at which a spelling is not what was said
+MISFIT = 2.0  # nats a frame below the best mixtures; a word said as it is spelled has about 1
 
 
 def spelled_chains(base: Model, words: Iterable[str], grammar: Grammar) -> dict[str, Chain]:
@@ -56,17 +56,19 @@ def as_pronounced(
     chosen = []
     for utterance, alignment in zip(utterances, alignments, strict=True):
         keys = list(utterance.words)
-        for place, (start, end) in enumerate(alignment.spans if alignment else ()):
-            if keys[place] in chains and (ways := graphs[chains[keys[place]].word]) and end > start:
+        spans = alignment.spans if alignment else [(0, 0)] * len(keys)
+        for place, (start, end) in enumerate(spans):
+            word = chains[keys[place]].word if keys[place] in chains else ""
+            if word in graphs and start == end:  # said too briskly to hold its phones
+                gaps[word].append(WORST_GAP)
+            elif word in graphs:
                 table = _against_best(mixtures, utterance.features[AUDIO][start:end])
                 scores = {
-                    key: forward_backward(
-                        graph, topology.log_moves, table[:, graph.mixture[AUDIO]]
-                    ).log_likelihood
-                    for key, graph in ways.items()
+                    key: forward_backward(graph, topology.log_moves, table[:, graph.mixture[AUDIO]])
+                    for key, graph in graphs[word].items()
                 }
-                keys[place] = max(scores, key=scores.__getitem__)
-                gaps[chains[keys[place]].word].append(-scores[keys[place]] / (end - start))
+                keys[place], best = max(scores.items(), key=lambda way: way[1].log_likelihood)
+                gaps[word].append(-best.log_likelihood / (end - start))
         chosen.append(replace(utterance, words=tuple(keys)))
     return chosen, gaps
 
