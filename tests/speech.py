@@ -1,6 +1,7 @@
 """Synthetic speech, from the Flite inside FFmpeg. The bundled model was not trained on any."""
 
 import subprocess
+import wave
 from functools import cache
 
 import numpy as np
@@ -27,3 +28,9 @@ def recording(*parts, voice="slt"):
     ]
     samples = np.concatenate(sounds)
     return (samples + 3e-4 * np.random.default_rng(0).standard_normal(len(samples))).astype("f")
+
+
+def write_wav(path, samples):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.writeframes((samples.clip(-1, 1) * 32_767).astype("<i2").tobytes())

@@ -1,4 +1,3 @@
-import wave
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from rtavsr.training.corpus.manifest import load_clips
 from rtavsr.training.corpus.takes import Take, read_takes
 from rtavsr.training.pipeline import Sources
 from tests.model.test_format_1 import BIN_SOON, STORED, TAKES, texts
-from tests.speech import recording
+from tests.speech import recording, write_wav
 
 
 @pytest.fixture
@@ -93,12 +92,12 @@ def test_only_words_that_their_spelling_fails_get_states_of_their_own(corpus):
             replace(t, clip=replace(t.clip, words=(*names, *t.clip.words[2:]))) for t in takes
         ]
         chains = align_with_base(load_model(), renamed, grammar_from_phrases(names))[1]
-        return {chain.word for chain in chains.values() if not chain.spelled} & set(names)
+        return {word: chains[word].handicap for word in names if word in chains}
 
-    assert own_words(takes, "bin", "blue") == set()
-    assert own_words(takes, "bin", "azure") == {"azure"}  # in the dictionary, but not so said
-    assert own_words(takes, "bin", "bluu") == {"bluu"}  # guessed
-    assert own_words(takes[:2], "бин", "bluu") == {"бин"}
+    assert own_words(takes, "bin", "blue") == {}
+    assert own_words(takes, "bin", "azure") == {"azure": 1}  # in the dictionary, but not so said
+    assert own_words(takes, "bin", "bluu") == {"bluu": 0}  # guessed
+    assert own_words(takes[:2], "бин", "bluu") == {"бин": 0}
 
 
 def test_the_voice_network_learns_what_carries_over_to_other_words(corpus, monkeypatch, briefly):
@@ -136,9 +135,7 @@ def test_every_kind_of_trained_model_learns_a_word(name, tmp_path, briefly):
 
 @pytest.mark.parametrize(("name", "keeps_lips"), [("chmm", True), ("hmm", False)])
 def test_a_word_with_no_face_costs_only_an_av_hmm_its_lips(name, keeps_lips, tmp_path, briefly):
-    with wave.open(str(tmp_path / "soon.wav"), "wb") as file:
-        file.setparams((1, 2, 16_000, 0, "NONE", ""))
-        file.writeframes((read_audio(BIN_SOON) * 32_767).astype("<i2").tobytes())
+    write_wav(tmp_path / "soon.wav", read_audio(BIN_SOON))
     clips = [
         replace(clip, path=tmp_path / "soon.wav") if clip.path == BIN_SOON else clip
         for clip in load_clips([STORED / "record"])

@@ -22,6 +22,7 @@ class Chain:
     stays: np.ndarray  # [states]: the probability of staying for another frame
     spelled: bool = False  # the decoder makes such a chain for itself, so it is not stored
     lips: np.ndarray | None = None  # [states]: each one's visual mixture
+    handicap: float = 0.0  # nats a frame
 
 
 def extended(base: Model, chains: Mapping[str, Chain]) -> Topology:
@@ -52,7 +53,7 @@ def _log_moves(chain: Chain, asynchrony: int, drift_cost: float) -> np.ndarray:
     stays = chain.stays[audio]
     moves = np.log(np.where(audio_steps, 1 - stays, stays)) - drift_cost * np.abs(audio - video)
     allowed = (audio_steps == video_steps) | (chain.lips is not None)
-    return np.where(allowed & (move_targets(*shape) >= 0), moves, -np.inf)
+    return np.where(allowed & (move_targets(*shape) >= 0), moves - chain.handicap, -np.inf)
 
 
 def with_lip_states(

@@ -42,6 +42,9 @@ Alignments = list[Alignment | None]
 
 ROUNDS, PASSES = 2, 3  # of choosing the new words' lengths, and of training within each
 ALIGNING = Priors(means=5.0, variances=30.0)
+# Nats a frame by which states that were fitted to a voice beat any spelling. A word that does not
+# depend on them pays that back, or it would be heard in place of words that no take says.
+HEAD_START = 1.0
 STAY = 0.55  # of a new word's states, which last a little over two frames
 
 
@@ -84,6 +87,9 @@ def align_with_base(
         spans = [each.spans if each else [] for each in alignments]
     if not new_words:
         alignments = _by_state(utterances, topology, mixtures)
+    for word in typed.keys() & chains.keys():
+        if grammar and not grammar.is_guessed(word):
+            chains[word] = replace(chains[word], handicap=HEAD_START)
     return keep_aligned(takes, alignments), chains
 
 
