@@ -104,7 +104,7 @@ def sentences(corpus: Path) -> None:
 @main.command()
 @folder_argument
 @click.argument("speech", type=click.Path(exists=True, path_type=Path))
-@click.option("--takes", "sizes", multiple=True, type=int, default=[1, 5, 30])
+@click.option("--takes", "sizes", multiple=True, type=int, default=[5, 30])
 def enrolment(corpus: Path, speech: Path, sizes: tuple[int, ...]) -> None:
     """After `adapt`, by voice: on words that no take holds, and on the other speakers."""
     base, digits = load_model(), load_clips([corpus / "digits" / "all.tsv"])
