@@ -1,8 +1,8 @@
 """Cepstra in their context, freed of the input gain and of the microphone's colour.
 
 A row, one every 10 ms, is [3, cepstra + 1]: the cepstra, then the recent peak of c0; a running
-estimate of the noise's cepstra; and their running mean. All memory but the voice's is a few
-seconds long, so a fresh file and a daemon that has run for days give much the same rows.
+estimate of the noise's cepstra; and their running mean, then the power in dB. All memory but the
+voice's is a few seconds long, so a fresh file and an old daemon give much the same rows.
 """
 
 from functools import lru_cache
@@ -15,7 +15,7 @@ from rtavsr.jit import kernel
 from rtavsr.model.front_end import ROW_SECONDS, FrontEnd
 
 NOW, NOISE, MEAN = range(3)
-PEAK = -1  # the column after the cepstra. In a tracker's own state it holds each mean's weight.
+PEAK = POWER = -1  # the column after the cepstra; in a `RowMaker`'s state, each mean's weight
 FIRST_ROW_SECONDS = WINDOW / 2 / RATE  # a row is timed by the middle of its window
 MAX_PUSH = RATE // 2  # samples
 CUES = 3  # in dB: the latest peak over the noise, this frame over the noise, and this frame's level
@@ -192,7 +192,7 @@ def _splice(
     noise = out[len(offsets) * cepstra]
     cues[0] = -noise / decibel
     cues[1] = (here[NOW, 0] - peak - noise) / decibel
-    cues[2] = here[NOW, 0] / decibel
+    cues[2] = here[MEAN, POWER]
 
 
 @kernel

@@ -67,7 +67,8 @@ class Mfcc:
     def push(self, samples: np.ndarray, out: np.ndarray) -> int:
         """Write the frames that `samples` (float32) complete into `out`; return how many.
 
-        `out` is [at least len(samples) / hop + 1, at least the cepstra].
+        `out` is [at least len(samples) / hop + 1, at least the cepstra + 1]. Its last column
+        gets the frame's power in dB.
         """
         count, self._held = _push(samples, self._pending, self._held, out, self._work, *self._fixed)
         return count
@@ -112,10 +113,20 @@ def _push(
                 _butterflies(other_real, other_imaginary, twiddles[stage + 1], real, imaginary)
             _power_spectrum(real, imaginary, twiddles[FFT_STAGES], bit_reversed, signal)
             _cepstrum(signal, band_floor, filters, filter_span, dct, out[count])
+            out[count, -1] = 10 * np.log10(_variance(pending) + SILENT_POWER)
             count, held, kept = count + 1, WINDOW - hop, pending[hop:]
             for i in range(held):
                 pending[i] = kept[i]
     return count, held
+
+
+@kernel
+def _variance(frame: np.ndarray) -> float:
+    total = square = 0.0
+    for i in range(WINDOW):
+        total += frame[i]
+        square += np.float64(frame[i]) ** 2
+    return max(square / WINDOW - (total / WINDOW) ** 2, 0.0)
 
 
 @kernel

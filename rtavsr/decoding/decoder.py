@@ -7,12 +7,17 @@ import numpy as np
 
 from rtavsr.decoding.grammar import Grammar
 from rtavsr.decoding.grammar.words import GARBAGE
-from rtavsr.decoding.judging.endpoint import BETWEEN_COMMANDS, LONGEST_COMMAND_SECONDS, Endpointer
+from rtavsr.decoding.judging.endpoint import (
+    BETWEEN_COMMANDS,
+    LONGEST_COMMAND_SECONDS,
+    SHORT_COMMAND,
+    Endpointer,
+)
 from rtavsr.decoding.judging.hypothesis import CONTEXT_SECONDS, Examiner, Hypothesis
 from rtavsr.decoding.judging.lip_review import LipReview
 from rtavsr.decoding.judging.outcomes import final_event, speech_interval
-from rtavsr.decoding.judging.presence import face_was_still
-from rtavsr.decoding.judging.verdict import Verdict, is_accepted, verdict_on
+from rtavsr.decoding.judging.presence import face_was_still, follows_talk, speech_frames
+from rtavsr.decoding.judging.verdict import DEFAULT_THRESHOLD, Verdict, is_accepted, verdict_on
 from rtavsr.decoding.scoring.frame_scorer import FrameScorer
 from rtavsr.decoding.scoring.frames import Frames
 from rtavsr.decoding.search.building import search_for
@@ -36,7 +41,7 @@ class _Utterance:
     began: int  # the frame at which the best path left silence
     score_before: float  # the best path's, in that frame
     shown: str = ""  # the last partial
-    # A command that could have gone on, and the frame in which it ended. If what follows turns out
+    # A command that was waited on, and the frame in which it ended. If what follows turns out
     # to be a command of its own, this one stands too.
     earlier: tuple[Final, int] | None = None
 
@@ -125,7 +130,7 @@ class Decoder:
             return self._conclude(at, effort, restart=bool(age))
         if not age and frames.decoded - utterance.began >= self._longest:  # talk without a pause
             return self._conclude(at, effort, restart=False)
-        if phase == _EXTENDABLE and quiet == self._between_commands:
+        if phase >= _EXTENDABLE and quiet == self._between_commands:
             self._keep_for_later(utterance, at)
         if age and frames.decoded % self._partial_frames == 0:
             return self._partial(utterance, at, in_word=phase == _WORD)
@@ -184,10 +189,21 @@ class Decoder:
         return self.frames.decoded - len(path.states) >= frame
 
     def _confidence(self) -> float:
-        """In the command so far, if no longer sentence is nearly as likely."""
-        if self.search.lead_over(Phase.WORD, Phase.INCOMPLETE) < self._margins.endpoint:
+        """In the command so far; none while only waiting can show that it stands by itself."""
+        judged = self._judge()
+        if (
+            not judged
+            or self.search.lead_over(Phase.WORD, Phase.INCOMPLETE) < self._margins.endpoint
+        ):
             return 0.0
-        return judged[1].confidence if (judged := self._judge()) else 0.0
+        hypothesis, verdict = judged
+        short = hypothesis.in_word.sum() * self.frames.seconds < SHORT_COMMAND
+        clear = self._model.calibration.scoring.clear_speech
+        if short and follows_talk(self.frames, hypothesis, self._told, clear):
+            return 0.0
+        # A path takes some frames to leave its pause, when in truth the speech has gone on.
+        goes_on = len(speech_frames(self.frames, hypothesis.rows[-2:], 0.0))
+        return min(verdict.confidence, DEFAULT_THRESHOLD) if goes_on else verdict.confidence
 
     def _keep_for_later(self, utterance: _Utterance, at: float) -> None:
         judged = self._judge()

@@ -66,7 +66,7 @@ TRIALS_AT_ONCE = 500  # commands; their samples are held in memory
 class Plan:
     schedule: Schedule = field(default_factory=Schedule)
     lips: Recipe = field(default_factory=Recipe)
-    commands: int = 4_000  # that the judge is fitted on, beside twice as many other trials
+    commands: int = 3_600  # that the judge is fitted on, beside twice as many other trials
 
 
 class EnglishTraining:

@@ -10,8 +10,8 @@ PLAIN = FrontEnd()
 
 
 def cepstra(samples, warp=1.0):
-    out = np.zeros((len(samples) // mfcc.HOP + 1, PLAIN.cepstra), np.float32)
-    return out[: mfcc.Mfcc(PLAIN, warp).push(samples, out)]
+    out = np.zeros((len(samples) // mfcc.HOP + 1, PLAIN.cepstra + 1), np.float32)
+    return out[: mfcc.Mfcc(PLAIN, warp).push(samples, out), :-1]
 
 
 def test_agrees_with_kaldi():

@@ -23,8 +23,9 @@ def wait(phase, spoken=2.0, confidence=1.0, pause=2.0):
 def test_a_long_sure_command_ends_at_once_and_a_short_or_doubtful_one_waits():
     assert wait(Phase.COMPLETE) == (0.06, 1)
     assert wait(Phase.COMPLETE, confidence=0.7) == (0.2, 2)
-    assert wait(Phase.COMPLETE, confidence=0.1) == (0.36, 2)
-    assert wait(Phase.COMPLETE, spoken=0.3) == (0.36, 0)
+    assert wait(Phase.COMPLETE, confidence=0.1) == (0.36, 3)
+    assert wait(Phase.COMPLETE, confidence=0.0) == (1.1, 3)
+    assert wait(Phase.COMPLETE, spoken=0.3) == (0.36, 1)
 
 
 @pytest.mark.parametrize("pause", [0.5, 2.0, 6.0])

@@ -7,6 +7,7 @@ from rtavsr.decoding.search.graph import Phase
 
 LONGEST_COMMAND_SECONDS = 20.0
 DEFAULT_PAUSE, MIN_PAUSE, MAX_PAUSE = 2.0, 0.2, 10.0  # seconds that a speaker may hesitate
+SHORT_COMMAND = 0.8  # seconds; one this short may well be a "yes" or "no" amid talk
 BETWEEN_COMMANDS = 0.3  # seconds of silence, after which further speech may be another command
 
 
@@ -25,8 +26,9 @@ def rules(pause: float) -> tuple[Rule, ...]:
         # A long, well-matched sentence that can go no further is unmistakable. A short or doubtful
         # one may be the start of something else, and waits to see whether the speech goes on.
         Rule(Phase.COMPLETE, silence=0.06, length=0.9, confidence=0.8),
-        Rule(Phase.COMPLETE, silence=0.2, length=0.8, confidence=0.6),
-        Rule(Phase.COMPLETE, silence=0.36),
+        Rule(Phase.COMPLETE, silence=0.2, length=SHORT_COMMAND, confidence=0.6),
+        Rule(Phase.COMPLETE, silence=0.36, confidence=0.01),
+        Rule(Phase.COMPLETE, silence=1.1),
         Rule(Phase.EXTENDABLE, silence=0.4 * pause),
         Rule(Phase.INCOMPLETE, silence=pause),
         Rule(Phase.IDLE, silence=0.4),

@@ -104,20 +104,22 @@ def command_measures(hypothesis: Hypothesis, words: np.ndarray, logits: np.ndarr
     # Speech that the path passes off as a pause; and the part of it as loud as the command.
     unexplained = voice[SPEECH] * (voice[SOUND_GAP] > 0) * ~inside * ~hypothesis.excused * scale
     level = np.where(hypothesis.excused, -60.0, _relative_level(hypothesis))
-    loud = unexplained * np.clip(level / 6 + 2, 0, 1)
+    loud = unexplained * np.clip(level / 6 + 1, 0, 1)
     stretches = [
         *((seconds < 0) & (seconds >= -reach) for reach in BEFORE),
         (seconds >= 0) & (np.arange(len(inside)) < end),
         np.arange(len(inside)) >= end,
     ]
-    sums = np.array([unexplained, loud]) @ np.array(stretches).T
+    sums = np.array([unexplained, loud, unexplained * 10 ** (level / 10)]) @ np.array(stretches).T
+    loudness = np.log10((sums[2] + 0.01) / (sums[0] + 0.1) + 0.01) + 1  # of that speech
     before = stretches[1] & ~hypothesis.excused
     length = inside.sum() * scale
     ratio, _, gap, certainty, _ = voice[:, inside].mean(axis=1)
     lip_ratios = lip_weight * lips[RATIO]
     ordered = np.sort(logits)
     measures = [
-        *np.arcsinh(sums.ravel() / 2),
+        *np.arcsinh(sums[:2].ravel() / 2),
+        *loudness,
         level[stretches[1]].max(initial=-30.0).clip(-30, 10) / 15,
         hypothesis.cues[before, FRAME_SNR].clip(0, 30).sum() / (before.sum() + 2) / 10,
         np.arcsinh((voice[SOUND_GAP] * ~inside * ~hypothesis.excused)[first:].sum() * scale / 10),
@@ -157,10 +159,9 @@ def command_measures(hypothesis: Hypothesis, words: np.ndarray, logits: np.ndarr
 
 
 def _relative_level(hypothesis: Hypothesis) -> np.ndarray:
-    """[frames] dB over the command's loud frames."""
+    """[frames] dB over the command's mean power."""
     level, heard = hypothesis.cues[:, LEVEL], hypothesis.weights[AUDIO] > 0
-    spoken = np.sort(level[hypothesis.in_word])
-    return np.where(heard, level - spoken[len(spoken) * 3 // 4], -60.0)
+    return np.where(heard, level - hypothesis.level, -60.0).clip(max=20.0)
 
 
 def _peak_snr(hypothesis: Hypothesis) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rtavsr.decoding.grammar import Grammar
 from rtavsr.decoding.grammar.words import GARBAGE
-from rtavsr.decoding.scoring.frames import Frames
+from rtavsr.decoding.scoring.frames import LEVEL, Frames
 from rtavsr.decoding.search.viterbi import Path, Search, Segment
 from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.topology import NO_MIXTURE, OTHER_SPEECH, SILENCE
@@ -55,6 +55,12 @@ class Hypothesis:
         """The audio's share of the stream weights, over the words."""
         audio, video = self.weights[:, self.in_word].sum(axis=1).tolist()
         return audio / max(audio + video, 1e-9)
+
+    @cached_property
+    def level(self) -> float:
+        """The words' mean power, in dBFS."""
+        levels = self.cues[self.in_word, LEVEL].astype(np.float64)
+        return 10 * float(np.log10(np.mean(10 ** (levels / 10))))
 
     def by_ear(self) -> "Hypothesis":
         only = np.array([[1], [0]], np.float32)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from rtavsr.decoding.judging.hypothesis import Hypothesis
-from rtavsr.decoding.scoring.frames import LIP_OPENING, LIP_QUALITY, SPEECH, Frames
+from rtavsr.decoding.scoring.frames import LEVEL, LIP_OPENING, LIP_QUALITY, SPEECH, Frames
 from rtavsr.model.model import AUDIO, VIDEO
 
 MIN_SPEECH_SECONDS = 0.12
 
+TALK_SECONDS, TALK_SHARE, AS_LOUD_DB = 4.0, 0.12, 3.0
 STILL_OPENING = 0.04  # mouth widths: the most that the gap between still lips varies
 LIPS_LEAD = 0.2  # seconds; lips take their place before a word, and may hardly move within it
 GOOD_PICTURE = 0.6  # quality
@@ -18,6 +19,18 @@ def speech_frames(frames: Frames, rows: np.ndarray, clear: float) -> np.ndarray:
     cues = frames.cues[rows]
     speech = np.where(frames.heard[rows], cues[:, SPEECH + AUDIO], cues[:, SPEECH + VIDEO])
     return rows[speech > clear]
+
+
+def follows_talk(frames: Frames, hypothesis: Hypothesis, told: int, clear: float) -> bool:
+    """Whether speech as loud as these words came shortly before them, and after frame `told`."""
+    own = len(hypothesis.rows) - hypothesis.words[0].frames.start
+    count = min(own + round(TALK_SECONDS / frames.seconds), frames.decoded - told, frames.size // 2)
+    rows = speech_frames(frames, frames.last_decoded(max(count, own))[:-own], clear)
+    start = frames.time[hypothesis.rows[-own]]
+    loud = frames.cues[rows, LEVEL] > hypothesis.level - AS_LOUD_DB
+    return (
+        loud & (frames.time[rows] > start - TALK_SECONDS)
+    ).sum() * frames.seconds > TALK_SHARE * TALK_SECONDS
 
 
 def face_was_still(frames: Frames, hypothesis: Hypothesis) -> bool:

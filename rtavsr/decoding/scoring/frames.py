@@ -6,7 +6,7 @@ from rtavsr.model.model import VIDEO, Model
 
 # The columns of `Frames.cues`.
 PEAK_SNR, FRAME_SNR = 0, 1  # dB above the noise: of the recent peak, and of this frame
-LEVEL = 2  # dB, of this frame; only differences mean anything
+LEVEL = 2  # dBFS
 LIP_QUALITY, LIP_STRANGENESS, LIP_OPENING = 3, 4, 5  # the tracker's; a quality of 0 is no face
 BACKGROUND = 6  # and 7: for each stream, the log-likelihood that ratios are taken against
 SPEECH = 8  # and 9: for each stream, how far any speech beats silence, in nats

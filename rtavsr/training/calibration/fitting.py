@@ -93,10 +93,16 @@ def _cases(model: Model, trial: Trial) -> list[Case]:
     recognizer.decoder.on_hypothesis = hypotheses.append
     replay(recognizer, trial.samples, trial.lips)
     said = " ".join(word for word in trial.said if word != GARBAGE)
-    return [
-        Case(each, _true_verdict(trial, each, said), words_right(said, each.text), trial.weight)
-        for each in hypotheses
-    ]
+    verdicts = [_true_verdict(trial, each, said) for each in hypotheses]
+    cases = []
+    for hypothesis, verdict in zip(hypotheses, verdicts, strict=True):
+        right = words_right(said, hypothesis.text)
+        # Beside what was said, a talker in the room gives hypotheses of their own.
+        stray = (
+            len(hypotheses) > 1 and verdict != RIGHT and (RIGHT in verdicts or right.mean() < 0.3)
+        )
+        cases.append(Case(hypothesis, OTHER if stray else verdict, right, trial.weight))
+    return cases
 
 
 def _true_verdict(trial: Trial, hypothesis: Hypothesis, said: str) -> int:

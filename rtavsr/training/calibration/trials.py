@@ -7,23 +7,26 @@ import numpy as np
 
 from rtavsr.audio.mfcc import RATE
 from rtavsr.decoding.grammar import Grammar, parse_grammar
+from rtavsr.decoding.judging.endpoint import DEFAULT_PAUSE
 from rtavsr.decoding.judging.hypothesis import MOST_CHOICE
 from rtavsr.model.front_end import ROW_SECONDS
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Streams
 from rtavsr.training.augment.copies import Copier, share_out
 from rtavsr.training.augment.edits import Edit, word_times
-from rtavsr.training.augment.surroundings import Surroundings
+from rtavsr.training.augment.surroundings import Surroundings, amplitude
 from rtavsr.training.calibration.grammars import GrammarMaker, Sentence
 from rtavsr.training.corpus.takes import Take
 from rtavsr.training.face.lip_tracks import LipTrack
 from rtavsr.training.progress import parallel_map
 
-LATE_CAMERA, HESITANT = 0.07, 0.1  # shares of the trials
+LATE_CAMERA, HESITANT = 0.07, 0.14  # shares of the trials
 AT_HOME = 0.7  # the share of trials without a face that get `Surroundings`
 # The more choice a grammar offers, the less of what is said to it falls just outside it.
 COVERING_CHOICE = 4.0  # nats
+TALKER_RANGE = (7.0, 16.0)  # dB below the speaker
 MAX_LAG = 0.2  # seconds
+QUIET_SECONDS = 0.2  # at the end of a take
 TAIL_SECONDS = 0.6  # of pause, added so that utterances end as they would live
 
 
@@ -60,6 +63,7 @@ def make_trials(
     seen = [take for take in takes if take.lips]
     kinds = [  # how to make one, from which takes, how many, and what each counts for
         (maker.command, takes, 1.0, 1.0),
+        (maker.beside_talker, takes, 0.2, 1.0),
         (maker.lone_word, takes, 0.12, 0.5),
         (maker.cut_out, takes, 0.08, 0.5),
         (maker.wrong_word, takes, 0.45, 1.0),
@@ -69,7 +73,7 @@ def make_trials(
         (maker.within_talk, takes, 0.08, 1.0),
         (maker.backwards, seen, 0.08, 1.0),
         (maker.mouthed, seen, 0.05, 1.0),
-        (maker.other_speech, other_speech, 0.15, 2.0),
+        (maker.other_speech, other_speech, 0.12, 2.0),
         (maker.noise, other_speech, 0.06, 4.0),  # a daemon spends most of its hours so
     ]
     jobs = []
@@ -102,7 +106,18 @@ class TrialMaker:
         """The take as it was spoken, or with pauses between its words, in some noise."""
         words = take.clip.words
         order = list(range(len(words))) if rng.random() < HESITANT else None
-        return self._trial(take, order, self._grammar_with(words, rng), rng)
+        pause = rng.uniform(0.3, 1.9) if order and rng.random() < 0.7 else 0.0
+        return self._trial(take, order, self._grammar_with(words, rng), rng, pause)
+
+    def beside_talker(self, take: Take, rng: np.random.Generator) -> Trial:
+        """While a television talks; now and then the command is broken off."""
+        trial = self.command(take, rng) if rng.random() < 0.85 else self.broken_off(take, rng)
+        speech = np.pad(trial.edit.audio(take.samples), (int(rng.integers(RATE)), RATE // 2))
+        gains = amplitude(-rng.uniform(*TALKER_RANGE)), amplitude(-rng.uniform(25, 50))
+        acoustics = self._copier.acoustics
+        sound = speech / np.sqrt(take.speech_power) + gains[0] * acoustics.talker(len(speech), rng)
+        sound += gains[1] * acoustics.piece(len(speech), rng)
+        return replace(trial, samples=(sound / 40).astype(np.float32), lips=None, streams="audio")
 
     def lone_word(self, take: Take, rng: np.random.Generator) -> Trial:
         """One of its longer words, under a small grammar that may lack it."""
@@ -142,9 +157,9 @@ class TrialMaker:
         words = take.clip.words
         if len(words) > 1 and rng.random() < (0.9 if self._grammar.accepts(words) else 0.4):
             order = list(range(max(len(words) - rng.geometric(0.7), 1)))
-            return self._trial(take, order, self._grammar_with(words, rng), rng)
+            return self._trial(take, order, self._grammar_with(words, rng), rng, tail=DEFAULT_PAUSE)
         longer = [*words, *(self._grammars.other_word("", rng) for _ in range(rng.geometric(0.7)))]
-        return self._trial(take, None, self._grammars.around(longer, rng), rng)
+        return self._trial(take, None, self._grammars.around(longer, rng), rng, tail=DEFAULT_PAUSE)
 
     def off_topic(self, take: Take, rng: np.random.Generator) -> Trial:
         return self._trial(take, None, self._grammars.unrelated(rng), rng)
@@ -199,23 +214,41 @@ class TrialMaker:
         return Trial(take, edit, samples, None, "audio", self._any_grammar(rng), ())
 
     def _trial(
-        self, take: Take, order: list[int] | None, grammar: Grammar, rng: np.random.Generator
+        self,
+        take: Take,
+        order: list[int] | None,
+        grammar: Grammar,
+        rng: np.random.Generator,
+        pause: float = 0.0,
+        tail: float = TAIL_SECONDS,
     ) -> Trial:
+        """`pause` and `tail` are seconds of quiet between two of the words, and after the last."""
         edit = self._copier.edit(take, rng, order)
+        end = max(len(take.samples) / RATE, self._word_times(take)[-1, 1] + 0.3)
+
+        def quiet(seconds: float) -> np.ndarray:
+            return np.tile([end - QUIET_SECONDS, end], (round(seconds / QUIET_SECONDS), 1))
+
+        if pause and len(edit.pieces) > 3:
+            place = rng.integers(2, len(edit.pieces) - 1)
+            edit = replace(
+                edit, pieces=np.vstack([edit.pieces[:place], quiet(pause), edit.pieces[place:]])
+            )
         if rng.random() < 0.7:
-            end = max(len(take.samples) / RATE, self._word_times(take)[-1, 1] + 0.3)
-            pauses = np.tile([end - TAIL_SECONDS / 3, end], (3, 1))
-            edit = replace(edit, pieces=np.vstack([edit.pieces, pauses]))
+            edit = replace(edit, pieces=np.vstack([edit.pieces, quiet(tail)]))
         lag = rng.uniform(0, MAX_LAG) if rng.random() < LATE_CAMERA else 0.0
-        lips, samples = self._copier.lips(take, edit, rng, lag), self._sound(take, edit, rng)
-        draw = rng.random()
+        lips, draw = self._copier.lips(take, edit, rng, lag), rng.random()
         streams: Streams = "audio" if not lips or draw < 0.35 else "av"
         if lips and draw > 0.88 and not lag:
             streams = "video"
+        samples = self._sound(take, edit, rng, seen=streams != "audio")
         return Trial(take, edit, samples, lips, streams, grammar, edit.words, lag)
 
-    def _sound(self, take: Take, edit: Edit, rng: np.random.Generator) -> np.ndarray:
-        if take.lips or rng.random() > AT_HOME:
+    def _sound(
+        self, take: Take, edit: Edit, rng: np.random.Generator, seen: bool = False
+    ) -> np.ndarray:
+        """With a face in view the noise may be far louder."""
+        if seen or rng.random() > AT_HOME:
             return self._copier.audio(take, edit, rng)
         speech = edit.audio(take.samples) / np.sqrt(take.speech_power, dtype=np.float32)
         return self._surroundings.apply(speech, rng)[0] / 2
