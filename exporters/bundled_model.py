@@ -10,8 +10,9 @@ import click
 from exporters.english_corpora import english_collections, noises
 from exporters.rtav import as_stored, export_model
 from rtavsr.decoding.grammar import load_grammar
-from rtavsr.model.file import BUNDLED_MODEL
+from rtavsr.model.file import BUNDLED_MODEL, load_model
 from rtavsr.training.english import EnglishTraining, Plan
+from rtavsr.training.network.voice import Voice
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -26,10 +27,16 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     show_default=True,
     help="Takes 4 GB. A run goes on from the stages that it finds here.",
 )
+@click.option(
+    "--voice",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Keep this model's voice, and rebuild only the lips and the calibration.",
+)
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=BUNDLED_MODEL)
-def main(corpus: Path, speech: Path, work: Path, output: Path) -> None:
+def main(corpus: Path, speech: Path, work: Path, voice: Path | None, output: Path) -> None:
     collections = english_collections(speech, corpus)
-    training = EnglishTraining(collections, noises(speech, corpus), work, Plan())
+    kept = Voice.of(load_model(voice)) if voice else None
+    training = EnglishTraining(collections, noises(speech, corpus), work, Plan(), kept)
     model = training.model(load_grammar("grid"), lambda each: as_stored(each, "i8"))
     export_model(model, output, "i8")
 

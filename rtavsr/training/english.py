@@ -76,8 +76,13 @@ class EnglishTraining:
         noises: Sequence[np.ndarray],
         work: Path,
         plan: Plan,
+        voice: Voice | None = None,
     ) -> None:
-        """The first collection is the largest and cleanest. `work` serves only these and `plan`."""
+        """The first collection is the largest and cleanest. `work` serves only these and `plan`.
+
+        A `voice` that was trained on the same collections is kept as it is.
+        """
+        self._kept_voice = voice
         work.mkdir(parents=True, exist_ok=True)
         self._collections, self._noises, self._work, self._plan = collections, noises, work, plan
         self._store = SpeechStore(work, all_clips(collections))
@@ -151,7 +156,7 @@ class EnglishTraining:
             )
             return learn_mixtures(network, states, self._spans(last), schedule)
 
-        return self._stage("voice", Voice, learn)
+        return self._kept_voice or self._stage("voice", Voice, learn)
 
     @cached_property
     def face(self) -> FaceModel | None:
@@ -168,9 +173,10 @@ class EnglishTraining:
 
     @cached_property
     def _alignments(self) -> Alignments:
-        """Those of the network's last round."""
-        last = len(self._plan.schedule.rounds) - 1
-        return Alignments(**np.load(self._work / f"alignments-{last}.npz"))
+        """By the finished voice, of the clips that the lips and calibration learn from."""
+        pairs = zip(self._collections, self._training, strict=True)
+        clips = np.concatenate([*self._held_out, *(own for each, own in pairs if each.filmed)])
+        return self._stage("alignments", Alignments, lambda: self.voice.align(self._store, clips))
 
     def _first_alignments(self) -> Alignments:
         return align_from_nothing(self._store, self._training[0], np.random.default_rng(0))

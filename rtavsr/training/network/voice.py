@@ -8,8 +8,11 @@ import numpy as np
 import torch
 
 from rtavsr.audio.front_end import clip_rows, lead_in, splice_clip
+from rtavsr.decoding.scoring.likelihoods import MixtureScorer
+from rtavsr.errors import RtavsrError
 from rtavsr.model.front_end import FrontEnd
 from rtavsr.model.mixtures import Mixtures
+from rtavsr.model.model import Model
 from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.training.augment.spans import SpanMaker
@@ -56,6 +59,34 @@ class Voice:
     mixtures: Mixtures
     stays: np.ndarray  # [states]: the probability of staying for another frame
     states: np.ndarray  # [LABELS]: each label's
+
+    @classmethod
+    def of(cls, model: Model) -> "Voice":
+        phones, mixtures = model.topology.phones, model.audio.mixtures
+        if phones is None or not np.array_equal(model.audio.projection.offsets, OFFSETS):
+            raise RtavsrError("that model's voice was not trained in this way")
+        stays = np.zeros(mixtures.state_count, np.float32)
+        stays[phones.mixtures] = phones.stays
+        states = np.r_[SILENCE, OTHER_SPEECH, phones.mixtures.ravel()]
+        return cls(model.audio.projection, mixtures, stays, states)
+
+    def align(self, store: SpeechStore, clips: np.ndarray) -> Alignments:
+        """The store's other clips get no frames."""
+        lead, wanted = lead_in(OFFSETS, FRAME_STEP), set(clips.tolist())
+        scorer = MixtureScorer(self.mixtures)
+
+        def score(clip: int) -> np.ndarray:
+            if clip not in wanted:
+                return np.zeros((0, self.mixtures.state_count))
+            rows = clip_rows(store.samples(clip), FRONT_END)
+            centres = np.arange(-lead * FRAME_STEP, len(rows), FRAME_STEP)
+            features = self.projection.apply(splice_clip(rows, centres, OFFSETS, FRONT_END)[0])
+            scores = np.empty((len(centres) - lead, self.mixtures.state_count), np.float32)
+            for frame, own in zip(features[lead:], scores, strict=True):
+                own[OTHER_SPEECH] = scorer.score(frame, own) - 1.0
+            return scores
+
+        return align_store(store, self.states, score)
 
 
 def learn_network(
