@@ -18,8 +18,7 @@ _CHANGED = 0.12  # even when started from the network's mesh
 _LOST = 0.25
 
 _SAME_EYES = 0.93  # correlation of the upper face with the one that was learned
-_LIKENESS_DROP = 0.1  # below this person's last, for the lips to count as hidden
-_PLAIN_LIPS, _UNLIKE_LIPS = 0.55, 0.35  # lips always above the one are hidden below the other
+_SYMMETRY_DROP = 0.05  # below this person's last, for changed lips to count as hidden
 _JUMP = 0.04  # face units a frame; over a longer way the iteration may stop short
 _BOX_SLACK = 0.06  # face units that the face may move or grow before its box follows
 _ANCHOR_ITERATIONS = 6
@@ -41,10 +40,7 @@ class FaceFollower:
         self._fitter, self.features = FaceFitter(model.tracking), LipFeatures(model)
         self.frame_shape = image.shape
         self.fit: Fit | None = None
-        self.view = View(0.0, 0.0)
-        self._least_like = (
-            0.0  # the lowest likeness that these lips have had; 0 until they are seen
-        )
+        self.view = View(0.0, 0.0, 0.0)
         self.gone = self.hidden = False
         self._anchor(image, found, time)
 
@@ -93,17 +89,14 @@ class FaceFollower:
             self._place_box(image, found.mesh)
             self.patch = cut_patch(image, self._box, self._size)
         view = judge_view(self._model.mouth, self.patch, found.mesh)
-        self.hidden = (
-            not view.quality or view.likeness < _UNLIKE_LIPS < _PLAIN_LIPS < self._least_like
-        )
+        self.hidden = not view.quality
         if not (sound or self.hidden) and self._has_changed(found):
             if self._fitter.eye_match(self.patch, found.mesh) > _SAME_EYES:
-                self.hidden = view.likeness < self.view.likeness - _LIKENESS_DROP
+                self.hidden = view.symmetry < self.view.symmetry - _SYMMETRY_DROP
             else:  # another face, or the same in another light
                 self._fitter = FaceFitter(self._model.tracking)
                 self.features = LipFeatures(self._model)
         if not self.hidden:
-            self._least_like = min(self._least_like or 1.0, view.likeness)
             self._fitter.learn(self.patch, found.mesh)
             self.fit, self.view = self._refit(found), view
             if sound:

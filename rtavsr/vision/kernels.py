@@ -14,7 +14,7 @@ _REDNESS_WEIGHT = 0.35  # codecs keep colour poorly
 
 
 @kernel
-def _sample(plane: np.ndarray, mesh: np.ndarray, layout: Layout) -> np.ndarray:
+def sample(plane: np.ndarray, mesh: np.ndarray, layout: Layout) -> np.ndarray:
     """The pixels under `mesh`, interpolated. In three passes, so that the first two vectorise."""
     triangles, starts, weights = layout
     count = weights.shape[1]
@@ -62,7 +62,7 @@ def _centre(values: np.ndarray) -> float:
 @kernel
 def face_texture(grey: np.ndarray, mesh: np.ndarray, layout: Layout) -> np.ndarray:
     """With zero mean and unit variance."""
-    texture = _sample(grey, mesh, layout)
+    texture = sample(grey, mesh, layout)
     _centre(texture)
     texture *= np.float32(1 / np.sqrt(_dot(texture, texture) / len(texture) + 0.25))
     return texture
@@ -77,8 +77,8 @@ def mouth_texture(
     Also returns that mean, in grey levels, and the brightness's standard deviation, in its units.
     """
     mirrored = mesh[twins]
-    bright = _sample(grey, mesh, layout) + _sample(grey, mirrored, layout)
-    red = _sample(redness, mesh, layout) + _sample(redness, mirrored, layout)
+    bright = sample(grey, mesh, layout) + sample(grey, mirrored, layout)
+    red = sample(redness, mesh, layout) + sample(redness, mirrored, layout)
     level = _centre(bright) + 1
     _centre(red)
     red *= np.float32(_REDNESS_WEIGHT)

@@ -74,7 +74,7 @@ class LipTracker:
         features, mouth = face.features.extract(face.patch, face.fit, time)
         if anchored:
             face.features.compare_with_known(mouth, time)
-        quality = face.view.quality * frame_quality(face.fit.error, mouth)
+        quality = frame_quality(face.view, face.fit.error, mouth)
         quality *= 1 - self._freeze.staleness**2
         strangeness, opening = face.features.strangeness, lip_opening(face.fit.shape)
         return LipFrame(time, features, quality, strangeness, opening, anchored)

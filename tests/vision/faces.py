@@ -2,12 +2,10 @@
 
 import functools
 
-import cv2
 import numpy as np
 
 from rtavsr.training.face.labels import video_frames
 from rtavsr.vision.face_networks import find_landmarks
-from rtavsr.vision.landmarks import OUTER_LIPS, mouth_width
 from rtavsr.vision.search import FaceSearch
 from rtavsr.vision.tracker import LipTracker
 
@@ -41,15 +39,3 @@ def track(model, images, rate=RATE):
 
 def features_of(lips):
     return np.array([lip.features for lip in lips])
-
-
-def with_hand(image, mesh):
-    """Skin-coloured fingers across the mouth."""
-    image, centre, width = image.copy(), mesh[OUTER_LIPS].mean(), mouth_width(mesh)
-    x, y = round(centre.real), round(centre.imag)
-    skin = image[round(y - 0.7 * width), round(x - 0.7 * width)].astype(float)
-    size = round(0.9 * width), round(0.55 * width)
-    cv2.ellipse(image, (x, y + 5), size, 0, 0, 360, skin.tolist(), cv2.FILLED)
-    for offset in (-11, 0, 11, 22):
-        cv2.line(image, (x - 30, y + offset - 8), (x + 30, y + offset), (0.6 * skin).tolist(), 2)
-    return image

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.disguises import CLEAR, SPOILT, hand
 from rtavsr.vision import search
 from rtavsr.vision.landmarks import as_points, lip_distance
 from rtavsr.vision.tracker import LipTracker, warm_up
@@ -13,7 +14,6 @@ from tests.vision.faces import (
     images_of,
     network_meshes,
     track,
-    with_hand,
 )
 
 
@@ -102,7 +102,7 @@ def test_repeated_frames_are_no_freeze(face_model, images):
 
 
 def test_a_hand_over_the_mouth_gives_nothing_until_it_goes(corpus, face_model, images):
-    hands = map(with_hand, images[20:50], network_meshes(corpus / KNOWN)[20:50])
+    hands = map(hand, images[20:50], network_meshes(corpus / KNOWN)[20:50])
     lips, states, _ = track(face_model, [*images[:20], *hands, *images[50:]])
     assert not any(lips[20:50]) and set(states[20:50]) == {"no_face"}
     assert all(lip.quality > 0.9 for lip in lips[57:])
@@ -116,6 +116,19 @@ def test_a_hand_over_the_mouth_gives_nothing_until_it_goes(corpus, face_model, i
 def test_a_poor_picture_has_low_quality(face_model, images, spoil):
     lips = track(face_model, map(spoil, images[:30]))[0]
     assert max(lip.quality if lip else 0 for lip in lips) < 0.6
+
+
+@pytest.mark.parametrize("disguise", CLEAR)
+@pytest.mark.parametrize("clip", [KNOWN, STRANGER])
+def test_quality_does_not_depend_on_who_is_in_view(corpus, face_model, clip, disguise):
+    shown = map(CLEAR[disguise], images_of(corpus / clip)[:30], network_meshes(corpus / clip))
+    assert min(lip.quality for lip in track(face_model, shown)[0]) > 0.85
+
+
+@pytest.mark.parametrize("spoil", SPOILT)
+def test_a_mouth_that_was_never_seen_well_has_low_quality(corpus, face_model, images, spoil):
+    shown = map(SPOILT[spoil], images[:30], network_meshes(corpus / KNOWN))
+    assert np.mean([lip.quality if lip else 0 for lip in track(face_model, shown)[0]]) < 0.4
 
 
 def test_stays_with_its_face_when_a_larger_one_appears(corpus, face_model, images):
