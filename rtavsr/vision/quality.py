@@ -46,12 +46,10 @@ def judge_view(model: MouthModel, patch: Patch, mesh: np.ndarray) -> View:
     lips = np.flatnonzero((offset.real / _LIPS_ACROSS) ** 2 + (offset.imag / _LIPS_DOWN) ** 2 < 1)
 
     halves = [kernels.sample(patch.grey, side, warp.layout) for side in (located, located[MIRROR])]
-    # [left or right, across or down, pixels]. Level fingers mirror themselves only downwards.
-    edges = np.array([warp.gradient(half)[:, lips] for half in halves]) * model.canvas.spacing
-    edges -= edges.mean(axis=2, keepdims=True)
-    symmetry = np.mean(
-        edges.prod(axis=0).mean(axis=1) / (edges.std(axis=2).prod(axis=0) + _FLAT**2)
-    )
+    # Only edges that run across: side light and a slight turn make the others differ.
+    left, right = (warp.gradient(half)[1, lips] * model.canvas.spacing for half in halves)
+    left, right = left - left.mean(), right - right.mean()
+    symmetry = np.mean(left * right) / (left.std() * right.std() + _FLAT**2)
     both = (halves[0] + halves[1]) / 2
     sharpness = warp.curvature(both)[lips].std() / (both[lips].std() + _FLAT)
     turn = abs((shape[NOSE_TIP] - (shape[LEFT_EYE] + shape[RIGHT_EYE]) / 2).real)
@@ -59,7 +57,7 @@ def judge_view(model: MouthModel, patch: Patch, mesh: np.ndarray) -> View:
     height, width = patch.grey.shape
     inside = (abs(corners.real - width / 2) < width / 2) & (corners.imag < height)
     quality = (
-        _ramp(symmetry, 0.25, 0.55)
+        _ramp(symmetry, 0.3, 0.55)
         * _ramp(sharpness, 0.06, 0.125)
         * _ramp(turn, 0.45, 0.15)  # about 50 and 20 degrees
         * _ramp(abs(pose.scale), 10, 30)  # pixels between the eyes' outer corners
