@@ -80,7 +80,7 @@ class Decoder:
 
     def reset(self) -> None:
         self.frames.written = self.frames.decoded = 0
-        self.frames.weights[:] = 0
+        self.frames.weights[:] = self.frames.cues[:] = 0
         self.lip_review = LipReview(self._model)
         if self.wake:
             self.wake.reset()

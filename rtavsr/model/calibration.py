@@ -28,6 +28,10 @@ class Scoring:
     # Whether any speech is all the voice's states together, in place of a mixture of its own.
     pools_speech: bool = False
     clear_speech: float = 3.0  # by which any speech beats silence in a frame that surely holds it
+    # What a pause pays for a frame of talk, at most: the first, and the second for each dB by which
+    # that talk comes within the third of the speaker's level. By default as much as any state, as
+    # whole words fit a new voice so poorly that a cheap pause would swallow them.
+    room_talk: tuple[float, ...] = (20.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ from rtavsr.training.recipe import Recipe
 
 Part = TypeVar("Part")
 # The voice's scores are believable log-likelihood ratios, so about half the size of the lips'.
-SCORING = Scoring((-12.0, -10.0), (1.5, 4.0), sharpness=(1.0, 0.4), pools_speech=True)
+SCORING = Scoring(
+    (-12.0, -10.0), (1.5, 4.0), sharpness=(1.0, 0.4), pools_speech=True, room_talk=(0.5, 0.5, 8.0)
+)
 COSTS = Costs(pause=1.5, other_speech=10.0, break_off=28.0, new_start=24.0, overstay=3.0)
 MARGINS = Margins(beam=0.75, first_partial=45.0, sentence=30.0)
 WEIGHING = Weighing(

@@ -11,6 +11,7 @@ import numpy as np
 from rtavsr.decoding.scoring.frames import BACKGROUND, LIP_QUALITY, SPEECH, Frames
 from rtavsr.decoding.scoring.likelihoods import MixtureScorer
 from rtavsr.decoding.scoring.observations import Observations
+from rtavsr.decoding.scoring.room_talk import decibels_below_speaker
 from rtavsr.decoding.scoring.weights import StreamWeigher
 from rtavsr.jit import kernel
 from rtavsr.model.model import AUDIO, VIDEO, Model
@@ -31,7 +32,9 @@ class FrameScorer:
             if s.buried
         }
         self._weigher = StreamWeigher(model)
-        self._limits = np.array([self._scoring.worst_ratios, self._scoring.handicaps], np.float32)
+        # The worst ratio, any speech's handicap, and a pause's worst ratio, for each stream.
+        worst = self._scoring.worst_ratios
+        self._limits = np.array([worst, self._scoring.handicaps, worst], np.float32)
         # Both streams' ratios, and their weights.
         self._frame = frames.ratios[AUDIO][0], frames.ratios[-1][0], frames.weights[0]
 
@@ -55,6 +58,8 @@ class FrameScorer:
             if stream == AUDIO and self._scoring.pools_speech:
                 ratios[stream][OTHER_SPEECH] = pooled
             cues[BACKGROUND + stream], cues[SPEECH + stream] = _against_background(ratios[stream])
+        if heard:
+            self._limits[2, AUDIO] = self._worst_for_a_pause(row)
         self._weigher.weigh(cues, heard, lip_trust, weights)
         self._frame = *ratios, weights
         if self._joint and heard and seen:
@@ -63,6 +68,12 @@ class FrameScorer:
             self._joint.score(features, self._joint_ratios)
             _against_background(self._joint_ratios)
             self._frame = self._joint_ratios, ratios[VIDEO], weights * np.array([1, 0], np.float32)
+
+    def _worst_for_a_pause(self, row: int) -> float:
+        frames, scoring = self._frames, self._scoring
+        cost, slope, far_below = scoring.room_talk
+        below = decibels_below_speaker(frames.cues, frames.time, row, scoring.clear_speech)
+        return max(-cost - slope * max(far_below - below, 0), scoring.worst_ratios[AUDIO])
 
     def add_scores(self, mixtures: np.ndarray, states: np.ndarray, scores: np.ndarray) -> None:
         _add_scores(*self._frame, self._limits, mixtures, states, scores)
@@ -101,7 +112,7 @@ def _add_scores(
                 continue
             before = max(before, scores[i])
             ratio = ratios[np.uint32(mixture)] - (handicap if mixture == OTHER_SPEECH else 0)
-            scores[i] += weight * max(ratio, worst)
+            scores[i] += weight * max(ratio, limits[2, stream] if mixture == SILENCE else worst)
             after = max(after, scores[i])
         # A state with no model of the lips keeps its distance from the best of those that have one.
         if 0 < unmodelled < len(states):
