@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,8 +21,39 @@ def kernel(function: Function) -> Function:
 
     A kernel calls only kernels of its own file, as numba's cache misses edits to any other.
     """
-    compile_it = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compile_it(function))
+    return _compiled(function)
+
+
+def kernel_in_place(function: Function) -> Function:
+    """A kernel that makes no array, and so need not count references to those that it is given."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    compile_it = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
+    compiled = compile_it(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _LeanCache(function)
+    return cast(Function, compiled)
+
+
+class _LeanCache(FunctionCache):
+    """Loads machine code without first loading the compiler, which takes 0.3 s and 50 MB."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return super().load_overload(signature, _Unrefreshed(context))
+
+
+class _Unrefreshed:
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def refresh(self) -> None:
+        """numba does this again if it has to compile."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
 
 
 def announcing_compilation() -> AbstractContextManager[object]:

@@ -4,8 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from rtavsr.jit import kernel
+from rtavsr import simd
+from rtavsr.decoding.scoring.projector import BATCH
+from rtavsr.jit import kernel, kernel_in_place
 from rtavsr.model.mixtures import Mixtures
+from rtavsr.simd import LANES
 
 NEGLIGIBLE = 12.0  # nats; a term this far below another adds nothing to their sum
 DEPTH = 75.0  # nats below a frame's best Gaussian, beyond which float32 cannot tell states apart
@@ -18,16 +21,25 @@ class MixtureScorer:
 
     def __init__(self, mixtures: Mixtures) -> None:
         self._mixtures, self._packed = mixtures, _by_feature(mixtures)
-        self._components = np.zeros(len(mixtures.means), np.float32)
+        self._components = np.zeros((BATCH, len(self._packed[1])), np.float32)
+        self._pooled = np.zeros(1, np.float32)
         self._speech_priors = np.r_[0, 0, mixtures.priors[2:]] / mixtures.priors[2:].sum()
         self._speech_priors = self._speech_priors.astype(np.float32)
 
     def score(self, features: np.ndarray, out: np.ndarray) -> float:
         """Fill `out` [states] with log-likelihoods. Return that of all speech states together."""
+        self.score_frames(features[None], out[None], self._pooled)
+        return self._pooled.item()
+
+    def score_frames(self, features: np.ndarray, out: np.ndarray, pooled: np.ndarray) -> None:
+        """The same for [frames, size], in less time a frame."""
+        priors = self._speech_priors
         if self._mixtures.links:
-            out[:] = log_likelihoods(self._mixtures, features[None], np.arange(len(out)))[0]
-            return float(np.log(np.exp(out - out.max()) @ self._speech_priors + 1e-33) + out.max())
-        return _score_all(features, *self._packed, self._speech_priors, self._components, out)
+            out[:] = log_likelihoods(self._mixtures, features, np.arange(out.shape[1]))
+            top = out.max(axis=1)
+            pooled[:] = np.log(np.exp(out - top[:, None]) @ priors + 1e-33) + top
+        else:
+            _score_all(features, *self._packed, priors, self._components, out, pooled)
 
 
 def log_likelihoods(mixtures: Mixtures, features: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -37,11 +49,15 @@ def log_likelihoods(mixtures: Mixtures, features: np.ndarray, states: np.ndarray
 
 @lru_cache(maxsize=8)
 def _by_feature(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each component's state and log peak, and [size, 2, components] of gains and shifts."""
+    """Each component's state and log peak, and [tiles, size, 2, LANES] of gains and shifts."""
     _, peaks, shapes = mixtures.packed
-    means, gains = shapes[:, 0].T, shapes[:, 1].T
-    terms = np.ascontiguousarray(np.stack([gains, means * gains], axis=1))
-    return mixtures.states.astype(np.uint32), peaks, terms
+    count, _, size = shapes.shape
+    padded = np.full(count + -count % LANES, -np.inf, np.float32)
+    terms = np.zeros((len(padded), size, 2), np.float32)
+    padded[:count], terms[:count, :, 0] = peaks, shapes[:, 1]
+    terms[:count, :, 1] = shapes[:, 0] * shapes[:, 1]
+    tiles = terms.reshape(len(padded) // LANES, LANES, size, 2).transpose(0, 2, 3, 1)
+    return mixtures.states.astype(np.uint32), padded, np.ascontiguousarray(tiles)
 
 
 def _links(mixtures: Mixtures) -> _Links:
@@ -91,7 +107,7 @@ def _score(
     return best + np.log(total) if total > 1 else best
 
 
-@kernel
+@kernel_in_place
 def _score_all(
     x: np.ndarray,
     states: np.ndarray,
@@ -100,18 +116,49 @@ def _score_all(
     speech_priors: np.ndarray,
     scores: np.ndarray,
     out: np.ndarray,
+    pooled: np.ndarray,
+) -> None:
+    for first in range(0, len(x), BATCH):
+        batch = x[first : first + BATCH]
+        _score_components(batch, peaks, terms, scores)
+        for t in range(len(batch)):
+            pooled[first + t] = _sum_components(scores[t], states, speech_priors, out[first + t])
+
+
+@kernel_in_place
+def _score_components(
+    x: np.ndarray, peaks: np.ndarray, terms: np.ndarray, scores: np.ndarray
+) -> None:
+    at, stride, last = 0, len(peaks), len(x) - 1
+    second, third = min(1, last), min(2, last)
+    for tile in range(0, len(peaks), LANES):
+        a = b = c = d = simd.load(peaks, tile)
+        if not last:
+            for k in range(x.shape[1]):
+                a = simd.less_square(a, x[0, k], simd.load(terms, at), simd.load(terms, at + LANES))
+                at += 2 * LANES
+        else:
+            for k in range(x.shape[1]):
+                gains, shifts = simd.load(terms, at), simd.load(terms, at + LANES)
+                a = simd.less_square(a, x[0, k], gains, shifts)
+                b = simd.less_square(b, x[second, k], gains, shifts)
+                c = simd.less_square(c, x[third, k], gains, shifts)
+                d = simd.less_square(d, x[last, k], gains, shifts)
+                at += 2 * LANES
+            simd.store(scores, tile + stride, b)
+            simd.store(scores, tile + 2 * stride, c)
+            simd.store(scores, tile + 3 * stride, d)
+        simd.store(scores, tile, a)
+
+
+@kernel_in_place
+def _sum_components(
+    scores: np.ndarray, states: np.ndarray, speech_priors: np.ndarray, out: np.ndarray
 ) -> float:
-    count = len(peaks)
-    for c in range(count):
-        scores[c] = peaks[c]
-    for d in range(len(x)):
-        value, gains, shifts = x[d], terms[d, 0], terms[d, 1]
-        for c in range(count):
-            deviation = value * gains[c] - shifts[c]
-            scores[c] -= deviation * deviation
-    top = scores[0]
-    for c in range(count):
-        top = max(top, scores[c])
+    count, tops = len(states), simd.load(scores, 0)
+    for tile in range(LANES, len(scores), LANES):
+        tops = simd.maximum(tops, simd.load(scores, tile))
+    top = simd.largest(tops)
     for c in range(count):  # libm's exp and log are not vectorised
         y = max(scores[c] - top, np.float32(-DEPTH)) * np.float32(1 / 256)
         y = (y * np.float32(1 / 24) + np.float32(1 / 6)) * y * y * y + y * y * np.float32(0.5) + y
@@ -126,22 +173,19 @@ def _score_all(
     speech = np.float32(0)
     for state in range(len(out)):
         speech += out[state] * speech_priors[state]
-    _logarithms(out, scores, top)
+    for state in range(len(out)):
+        out[state] = _logarithm(out[state]) + top
     return np.log(speech + 1e-40) + top
 
 
-@kernel
-def _logarithms(values: np.ndarray, scratch: np.ndarray, offset: np.float32) -> None:
-    """In place, plus `offset`, from the bits of each float."""
-    bits, exponents = values.view(np.int32), scratch.view(np.int32)
-    for i in range(len(values)):
-        exponents[i] = (bits[i] >> 23) - 127
-        bits[i] = bits[i] & 0x7FFFFF | 0x3F800000
-    one = np.float32(1)
-    for i in range(len(values)):
-        z = (values[i] - one) / (values[i] + one)
-        series = z * (np.float32(2) + z * z * (np.float32(2 / 3) + z * z * np.float32(0.43)))
-        values[i] = series + np.float32(exponents[i]) * np.float32(0.69314718) + offset
+@kernel_in_place
+def _logarithm(value: np.float32) -> np.float32:
+    """From the bits of the float."""
+    bits, one = np.float32(value).view(np.int32), np.float32(1)
+    mantissa = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
+    z = (mantissa - one) / (mantissa + one)
+    series = z * (np.float32(2) + z * z * (np.float32(2 / 3) + z * z * np.float32(0.43)))
+    return series + np.float32(np.int32((bits >> 23) - 127)) * np.float32(0.69314718)
 
 
 @kernel

@@ -1,13 +1,16 @@
-"""A stream's network, run a frame at a time and allocating nothing."""
+"""A stream's network, run on a few frames at a time and allocating nothing."""
 
 from functools import lru_cache
 
 import numpy as np
 
-from rtavsr.jit import kernel
+from rtavsr import simd
+from rtavsr.jit import kernel_in_place
 from rtavsr.model.projection import NORM_FLOOR, Projection
 from rtavsr.model.quantising import quantised, widened
+from rtavsr.simd import LANES
 
+BATCH = 4  # frames that share one pass over the weights
 INPUT_RANGE = 8191  # with 8-bit weights, 2,000 such products fit in 32 bits
 MAX_CODED_INPUTS = 2_000
 # The columns of a packed layer: its shape, and where its parts start.
@@ -15,19 +18,24 @@ INPUTS, OUTPUTS, CODED, WEIGHTS, RANGES, BIAS = range(6)
 
 
 class Projector:
+    """A frame's result does not depend on how many others came with it."""
+
     def __init__(self, projection: Projection) -> None:
         self._packed = layers, *_, dilations = _pack(projection)
-        widest = layers[:, [INPUTS, OUTPUTS]].max()
-        self._values = np.zeros((4, widest), np.float32)
-        self._scaled = np.zeros(widest, np.int16)
+        widest = layers[:, [INPUTS, OUTPUTS]].max() + LANES + 2  # a tile's overhang, and 2 notes
+        self._values = np.zeros((3, BATCH, widest), np.float32)
+        self._scaled = np.zeros((BATCH, widest), np.int16)
         # [block, its input or its narrow layer, frames as a ring, values]
         shape = len(dilations), 2, dilations.max(initial=0) + 1, layers[0, OUTPUTS]
         self._past = np.zeros(shape, np.float32)
         self._frames = 0
 
     def apply(self, spliced: np.ndarray, out: np.ndarray) -> None:
+        """The next frame, or the next [frames, inputs]."""
+        if spliced.ndim == 1:
+            spliced, out = spliced[None], out[None]
         _project(spliced, self._frames, self._past, self._values, self._scaled, *self._packed, out)
-        self._frames += 1
+        self._frames += len(spliced)
 
 
 @lru_cache(maxsize=8)
@@ -54,7 +62,7 @@ def _pack(projection: Projection) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
         if coded:
             table.append([*weights.shape, 1, sum(map(len, codes)), at + len(bias), at])
             floats += [bias, ranges.T.ravel()]
-            codes.append(own.T.ravel())
+            codes.append(_in_tiles(own))
         else:
             table.append([*weights.shape, 0, at + len(bias), 0, at])
             floats += [bias, weights.T.ravel()]
@@ -66,7 +74,15 @@ def _pack(projection: Projection) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
     )
 
 
-@kernel
+def _in_tiles(codes: np.ndarray) -> np.ndarray:
+    """[inputs, outputs], padded and flattened as [outputs / LANES, inputs / 2, LANES, 2]."""
+    inputs, outputs = codes.shape
+    padded = np.zeros((inputs + inputs % 2, outputs + -outputs % LANES), np.int8)
+    padded[:inputs, :outputs] = codes
+    return padded.reshape(len(padded) // 2, 2, -1, LANES).transpose(2, 0, 3, 1).ravel()
+
+
+@kernel_in_place
 def _project(
     spliced: np.ndarray,
     frame: int,
@@ -79,33 +95,48 @@ def _project(
     dilations: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    x, y, pair, narrow = values[0], values[1], values[2], values[3]
-    _affine(spliced, layers[0], floats, codes, scaled, x)
-    width, ring = layers[0, OUTPUTS], past.shape[2]
-    if len(dilations):
-        for j in range(width):
-            x[j] = max(x[j], np.float32(0))
-        for block in range(len(dilations)):
-            squeeze, expand = layers[1 + 2 * block], layers[2 + 2 * block]
-            now, then = frame % ring, (frame - dilations[block]) % ring
-            _remember(x, _norm_scale(x, width), width, past[block, 0], now, then, pair)
-            _affine(pair, squeeze, floats, codes, scaled, narrow)
-            _remember(narrow, np.float32(1), squeeze[OUTPUTS], past[block, 1], now, then, pair)
-            _affine(pair, expand, floats, codes, scaled, y)
-            for j in range(width):
-                x[j] += max(y[j], np.float32(0))
-        scale = _norm_scale(x, width)
-        for j in range(width):
-            x[j] *= scale
-    for layer in layers[1 + 2 * len(dilations) :]:
-        for j in range(layer[INPUTS]):
-            y[j] = max(x[j], np.float32(0))
-        _affine(y, layer, floats, codes, scaled, x)
-    for j in range(len(out)):
-        out[j] = x[j]
+    width, ring, zero = layers[0, OUTPUTS], past.shape[2], np.float32(0)
+    for first in range(0, len(spliced), BATCH):
+        count = min(len(spliced) - first, BATCH)
+        x, y, pair = values[0, :count], values[1, :count], values[2, :count]
+        _affine(spliced[first : first + count], layers[0], floats, codes, scaled, x)
+        if len(dilations):
+            _rectify(x, width, x)
+            for block in range(len(dilations)):
+                squeeze, expand = layers[1 + 2 * block], layers[2 + 2 * block]
+                for t in range(count):
+                    now, scale = frame + first + t, _norm_scale(x[t], width)
+                    then = (now - dilations[block]) % ring
+                    _remember(x[t], scale, width, past[block, 0], now % ring, then, pair[t])
+                _affine(pair, squeeze, floats, codes, scaled, y)
+                for t in range(count):
+                    now, size = frame + first + t, squeeze[OUTPUTS]
+                    then = (now - dilations[block]) % ring
+                    _remember(y[t], np.float32(1), size, past[block, 1], now % ring, then, pair[t])
+                _affine(pair, expand, floats, codes, scaled, y)
+                for t in range(count):
+                    for j in range(width):
+                        x[t, j] += max(y[t, j], zero)
+            for t in range(count):
+                scale = _norm_scale(x[t], width)
+                for j in range(width):
+                    x[t, j] *= scale
+        for layer in layers[1 + 2 * len(dilations) :]:
+            _rectify(x, layer[INPUTS], y)
+            _affine(y, layer, floats, codes, scaled, x)
+        for t in range(count):
+            for j in range(out.shape[1]):
+                out[first + t, j] = x[t, j]
 
 
-@kernel
+@kernel_in_place
+def _rectify(x: np.ndarray, width: int, out: np.ndarray) -> None:
+    for t in range(len(x)):
+        for j in range(width):
+            out[t, j] = max(x[t, j], np.float32(0))
+
+
+@kernel_in_place
 def _norm_scale(x: np.ndarray, width: int) -> np.float32:
     total = np.float32(0)
     for j in range(width):
@@ -113,7 +144,7 @@ def _norm_scale(x: np.ndarray, width: int) -> np.float32:
     return np.float32(1 / np.sqrt(total / width + NORM_FLOOR))
 
 
-@kernel
+@kernel_in_place
 def _remember(
     x: np.ndarray,
     scale: np.float32,
@@ -131,7 +162,7 @@ def _remember(
         pair[j] = earlier[j]
 
 
-@kernel
+@kernel_in_place
 def _affine(
     x: np.ndarray,
     layer: np.ndarray,
@@ -143,35 +174,49 @@ def _affine(
     inputs, outputs, bias = layer[INPUTS], layer[OUTPUTS], floats[layer[BIAS] :]
     if not layer[CODED]:
         for j in range(outputs):
-            row, total = floats[layer[WEIGHTS] + j * inputs :], bias[j]
-            for i in range(inputs):
-                total += x[i] * row[i]
-            y[j] = total
+            row = floats[layer[WEIGHTS] + j * inputs :]
+            for t in range(len(x)):
+                total = bias[j]
+                for i in range(inputs):
+                    total += x[t, i] * row[i]
+                y[t, j] = total
         return
     centres, steps = floats[layer[RANGES] :], floats[layer[RANGES] + inputs :]
-    shared = square = np.float32(0)
-    for i in range(inputs):
-        shared += x[i] * centres[i]
-        square += (x[i] * steps[i]) * (x[i] * steps[i])
-    unit = np.float32(np.sqrt(square) / INPUT_RANGE + 1e-30)  # no value exceeds their norm
-    for i in range(inputs):
-        scaled[i] = np.int32(np.rint(x[i] * steps[i] / unit))
+    for t in range(len(x)):
+        shared = square = np.float32(0)
+        for i in range(inputs):
+            shared += x[t, i] * centres[i]
+            square += (x[t, i] * steps[i]) * (x[t, i] * steps[i])
+        unit = np.float32(np.sqrt(square) / INPUT_RANGE + 1e-30)  # no value exceeds their norm
+        for i in range(inputs):
+            scaled[t, i] = np.int32(np.rint(x[t, i] * steps[i] / unit))
+        y[t, -2], y[t, -1] = unit, shared
     _products(scaled, codes[layer[WEIGHTS] :], inputs, outputs, y)
-    for j in range(outputs):
-        y[j] = y[j] * unit + shared + bias[j]
+    for t in range(len(x)):
+        unit, shared = y[t, -2], y[t, -1]
+        for j in range(outputs):
+            y[t, j] = y[t, j] * unit + shared + bias[j]
 
 
-@kernel
+@kernel_in_place
 def _products(x: np.ndarray, codes: np.ndarray, inputs: int, outputs: int, y: np.ndarray) -> None:
-    """Sums kept to 32 bits become the processor's dot-product instructions."""
-    size, last = np.uint64(inputs), outputs - 1
-    for j in range(0, outputs, 4):
-        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        p, q = np.uint64(j * inputs), np.uint64(j1 * inputs)
-        r, s = np.uint64(j2 * inputs), np.uint64(j3 * inputs)
-        a = b = c = d = np.int32(0)
-        for i in range(size):
-            value = np.int32(x[i])
-            a, b = np.int32(a + value * codes[p + i]), np.int32(b + value * codes[q + i])
-            c, d = np.int32(c + value * codes[r + i]), np.int32(d + value * codes[s + i])
-        y[j], y[j1], y[j2], y[j3] = a, b, c, d
+    """With two or three frames, `y`'s rows beyond its end are written too, up to BATCH."""
+    at, stride = 0, x.shape[1]
+    for j in range(0, outputs, LANES):
+        a = b = c = d = simd.no_sums()
+        if len(y) == 1:
+            for i in range(0, inputs, 2):
+                a = simd.add_products(a, simd.load_pairs(codes, at), x, i)
+                at += 2 * LANES
+        else:
+            for i in range(0, inputs, 2):
+                pairs = simd.load_pairs(codes, at)
+                a = simd.add_products(a, pairs, x, i)
+                b = simd.add_products(b, pairs, x, i + stride)
+                c = simd.add_products(c, pairs, x, i + 2 * stride)
+                d = simd.add_products(d, pairs, x, i + 3 * stride)
+                at += 2 * LANES
+            simd.store(y, j + stride, simd.as_floats(b))
+            simd.store(y, j + 2 * stride, simd.as_floats(c))
+            simd.store(y, j + 3 * stride, simd.as_floats(d))
+        simd.store(y, j, simd.as_floats(a))

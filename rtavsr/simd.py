@@ -1,0 +1,143 @@
+"""Whole-register arithmetic for kernels whose sums must stay in registers across a loop.
+
+LLVM finds the dot-product instructions for these on x86 and ARM, and plain ones elsewhere.
+No index is checked.
+"""
+
+import platform
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+# x86 adds each two neighbouring products in one instruction. ARM multiplies and adds in one, so
+# there they are summed apart until the end.
+_ADDS_PAIRS = platform.machine().lower() in ("x86_64", "amd64")
+LANES = 16 if _ADDS_PAIRS else 8  # four sums of this width leave half of the registers free
+
+_I8, _I16, _I32, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
+
+
+class _Vector(types.Type):
+    def __init__(self, element: ir.Type, count: int) -> None:
+        self.code = ir.VectorType(element, count)
+        super().__init__(str(self.code))
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, vector.code)
+
+
+_FLOATS, _PAIRS = _Vector(_F32, LANES), _Vector(_I16, 2 * LANES)
+_SUMS = _Vector(_I32, LANES if _ADDS_PAIRS else 2 * LANES)
+_WIDE = ir.VectorType(_I32, 2 * LANES)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, target: ir.Type) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), target.as_pointer())
+
+
+def _pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(list(lanes)))
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
+    return _pick(builder, single, [0] * LANES)
+
+
+def _add_pairs(builder: Any, wide: Any) -> Any:
+    return builder.add(*(_pick(builder, wide, range(first, 2 * LANES, 2)) for first in (0, 1)))
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """LANES float32, from the flat index `at` of a contiguous array."""
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values, _FLOATS.code), align=4)
+
+    return _FLOATS(array, types.intp), code
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, floats: Any) -> Any:
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values[:2], _FLOATS.code)
+        builder.store(values[2], address, align=4)
+
+    return types.void(array, types.intp, _FLOATS), code
+
+
+@intrinsic
+def less_square(_: Any, total: Any, x: Any, gains: Any, shifts: Any) -> Any:
+    """total - (x * gains - shifts) ** 2, for one number x."""
+
+    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        total, x, gains, shifts = values
+        fused = ("contract",)
+        scaled = builder.fmul(_repeat(builder, x), gains, flags=fused)
+        deviation = builder.fsub(scaled, shifts, flags=fused)
+        return builder.fsub(total, builder.fmul(deviation, deviation, flags=fused), flags=fused)
+
+    return _FLOATS(_FLOATS, types.float32, _FLOATS, _FLOATS), code
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
+
+    return _FLOATS(_FLOATS, _FLOATS), code
+
+
+@intrinsic
+def largest(_: Any, floats: Any) -> Any:
+    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind, name = ir.FunctionType(_F32, [_FLOATS.code]), f"llvm.vector.reduce.fmax.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return types.float32(_FLOATS), code
+
+
+@intrinsic
+def no_sums(_: Any) -> Any:
+    return _SUMS(), lambda *_: _SUMS.code(None)
+
+
+@intrinsic
+def load_pairs(_: Any, codes: Any, at: Any) -> Any:
+    """A pair of int8 for each lane."""
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, codes, *values, ir.VectorType(_I8, 2 * LANES))
+        return builder.sext(builder.load(address, align=1), _PAIRS.code)
+
+    return _PAIRS(codes, types.intp), code
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, pairs: Any, x: Any, at: Any) -> Any:
+    """Add to each lane the dot product of its pair with the two int16 at `at` in `x`."""
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        both = builder.load(_address(context, builder, x, *values[2:], _I32), align=2)
+        factors = values[1], builder.bitcast(_repeat(builder, both), _PAIRS.code)
+        products = builder.mul(*(builder.sext(factor, _WIDE) for factor in factors))
+        return builder.add(values[0], _add_pairs(builder, products) if _ADDS_PAIRS else products)
+
+    return _SUMS(_SUMS, _PAIRS, x, types.intp), code
+
+
+@intrinsic
+def as_floats(_: Any, sums: Any) -> Any:
+    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        whole = values[0] if _ADDS_PAIRS else _add_pairs(builder, values[0])
+        return builder.sitofp(whole, _FLOATS.code)
+
+    return _FLOATS(_SUMS), code
