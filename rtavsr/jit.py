@@ -29,10 +29,10 @@ def kernel_in_place(function: Function) -> Function:
     return _compiled(function, _nrt=False)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
+def _compiled(function: Function, **options: Any) -> Function:
     compile_it = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
-    compiled = compile_it(function)
-    if not numba.config.DISABLE_JIT:
+    compiled: Any = compile_it(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         compiled._cache = _LeanCache(function)
     return cast(Function, compiled)
 

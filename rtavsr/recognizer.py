@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -24,7 +24,9 @@ from rtavsr.input_checks import Samples, checked_image, checked_rate, checked_sa
 from rtavsr.jit import announcing_compilation
 from rtavsr.model.file import load_model
 from rtavsr.model.model import AUDIO, VIDEO, Model
-from rtavsr.vision.tracker import LipFrame
+
+if TYPE_CHECKING:
+    from rtavsr.vision.tracker import LipFrame
 
 Streams = Literal["av", "audio", "video"]
 
@@ -143,17 +145,23 @@ class Recognizer:
             self._end_audio()
             if start - self._frame_time > STREAM_GAP:
                 events += self.finish()
-            self.audio = AudioStream(self.model, rate, self.decoder.frames)
+            self.audio = AudioStream(
+                self.model, rate, self.decoder.frames, self.decoder.scorer.hear
+            )
         samples = to_mono(samples, self._mixer)
         piece = int(rate) // 25  # short, so that `at` is exact
         for first in range(0, len(samples), piece):
             chunk = samples[first : first + piece]
             self._audio_end = start + (first + len(chunk)) / rate
             self._at = max(self._at, self._audio_end)
-            self.audio.push(chunk, self._audio_end, self._may_doze())
+            self.audio.push(chunk, self._audio_end)
             if self.audio.overdriven and self._at >= self._next_warning:
                 self._next_warning = self._at + WARNING_INTERVAL
                 events.append(Status(self._at, "audio_clipped", CLIPPED))
+            if self.audio.waiting >= self.decoder.slack:
+                self.audio.write(self._may_doze())
+                if self.lips and not self.audio.dozing:
+                    self.lips.catch_up(self.effort)
             self._decode(events)
         return events
 
@@ -162,11 +170,11 @@ class Recognizer:
         image, time = checked_image(image), checked_time(time)
         if self.lips is None:
             return []
-        change = self.lips.track(image, time, self.effort)
+        change = self.lips.track(image, time, self.effort, bool(self.audio and self.audio.dozing))
         events = self._after_video(time)
         return [Status(self._at, *change), *events] if change else events
 
-    def push_lips(self, lips: LipFrame) -> list[Event]:
+    def push_lips(self, lips: "LipFrame") -> list[Event]:
         """In place of `push_video`: a frame that has been tracked already, with this model."""
         if self.lips is None:
             return []
@@ -205,9 +213,10 @@ class Recognizer:
         return grammar if isinstance(grammar, Grammar) else load_grammar(grammar)
 
     def _may_doze(self) -> bool:
-        """With no face and no utterance under way, steady noise need not be decoded."""
-        seeing = self.lips is not None and self.lips.newest > self._audio_end - STREAM_GAP
-        return not (seeing or self.decoder.busy)
+        """With no moving lips and no utterance under way, steady noise need not be decoded."""
+        lips = self.lips
+        moving = lips and lips.newest > self._audio_end - STREAM_GAP and not lips.resting.still
+        return not (moving or self.decoder.busy)
 
     def _after_video(self, time: float) -> list[Event]:
         events: list[Event] = []

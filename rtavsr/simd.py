@@ -8,9 +8,11 @@ import platform
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # callers leave out the first parameter
 
 # x86 adds each two neighbouring products in one instruction. ARM multiplies and adds in one, so
 # there they are summed apart until the end.
@@ -37,7 +39,8 @@ _SUMS = _Vector(_I32, LANES if _ADDS_PAIRS else 2 * LANES)
 _WIDE = ir.VectorType(_I32, 2 * LANES)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, target: ir.Type) -> Any:
+def _address(context: Any, builder: Any, kind: Any, place: Any, target: ir.Type) -> Any:
+    array, at = place
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), target.as_pointer())
 
@@ -60,7 +63,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     """LANES float32, from the flat index `at` of a contiguous array."""
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, _FLOATS.code), align=4)
+        return builder.load(_address(context, builder, array, values, _FLOATS.code), align=4)
 
     return _FLOATS(array, types.intp), code
 
@@ -68,7 +71,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, at: Any, floats: Any) -> Any:
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values[:2], _FLOATS.code)
+        address = _address(context, builder, array, values[:2], _FLOATS.code)
         builder.store(values[2], address, align=4)
 
     return types.void(array, types.intp, _FLOATS), code
@@ -115,7 +118,7 @@ def load_pairs(_: Any, codes: Any, at: Any) -> Any:
     """A pair of int8 for each lane."""
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, codes, *values, ir.VectorType(_I8, 2 * LANES))
+        address = _address(context, builder, codes, values, ir.VectorType(_I8, 2 * LANES))
         return builder.sext(builder.load(address, align=1), _PAIRS.code)
 
     return _PAIRS(codes, types.intp), code
@@ -126,7 +129,7 @@ def add_products(_: Any, sums: Any, pairs: Any, x: Any, at: Any) -> Any:
     """Add to each lane the dot product of its pair with the two int16 at `at` in `x`."""
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        both = builder.load(_address(context, builder, x, *values[2:], _I32), align=2)
+        both = builder.load(_address(context, builder, x, values[2:], _I32), align=2)
         factors = values[1], builder.bitcast(_repeat(builder, both), _PAIRS.code)
         products = builder.mul(*(builder.sext(factor, _WIDE) for factor in factors))
         return builder.add(values[0], _add_pairs(builder, products) if _ADDS_PAIRS else products)

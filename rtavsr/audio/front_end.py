@@ -77,40 +77,57 @@ class AudioFrontEnd:
         self._count = self._padding = self._behind - self._frames * step
         room = self._padding + 2 * self._ahead + step + 4 * MAX_PUSH // HOP
         self._rows = np.zeros((room, 3, settings.cepstra + 1), np.float32)
-        self.spliced = np.zeros(settings.spliced_size(offsets), np.float32)
-        self._started = False
+        self._size = settings.spliced_size(offsets)
+        self._samples = np.zeros(2 * MAX_PUSH, np.float32)
+        self._held = self._pushed = self._made = 0  # samples, samples in all, and rows in all
+
+    @property
+    def waiting(self) -> int:
+        """How many frames `take` would give."""
+        rows = self._count + max((self._pushed - WINDOW) // HOP + 1, 0) - self._made
+        return max(-((self._centre + self._ahead - rows) // self._step), 0)
 
     def push(self, samples: np.ndarray) -> None:
-        """Take up to MAX_PUSH float32 samples. Drain `next_frame` before pushing again."""
+        """Keep up to MAX_PUSH float32 samples. `take` once half a second is waiting."""
+        self._samples[self._held : self._held + len(samples)] = samples
+        self._held += len(samples)
+        self._pushed += len(samples)
+
+    def take(self, last: bool = False) -> tuple[list[float], np.ndarray, np.ndarray]:
+        """The frames' times since the first sample, their spliced vectors, and their cues.
+
+        The time of a frame of the lead-in is negative. At the `last`, the final row is repeated,
+        so that the frames which wait for their context come out.
+        """
+        self._make_rows()
+        if last and self._made and self._count > self._centre:
+            self._rows[self._count : self._count + self._ahead] = self._rows[self._count - 1]
+            self._count += self._ahead
+        count, step = self.waiting if self._made else 0, self._step
+        spliced = np.empty((count, self._size), np.float32)
+        cues = np.empty((count, CUES), np.float32)
+        centres = np.arange(self._centre, self._centre + count * step, step)
+        _splice_many(self._rows, centres, self._offsets, self._levels, spliced, cues)
+        numbers = range(self._frames, self._frames + count)
+        self._centre += count * step
+        self._frames += count
+        return (
+            [n * step * ROW_SECONDS + FIRST_ROW_SECONDS * (n >= 0) for n in numbers],
+            spliced,
+            cues,
+        )
+
+    def _make_rows(self) -> None:
         rows = self._rows
-        if self._count + self._ahead + MAX_PUSH // HOP + 1 > len(rows):
+        if self._count + self._ahead + self._held // HOP + 1 > len(rows):
             drop = min(self._centre, self._count) - self._behind
             rows[: self._count - drop] = rows[drop : self._count]
             self._count -= drop
             self._centre -= drop
-        if count := self._maker.push(samples, rows[self._count :]):
-            if not self._started:
-                rows[: self._padding], self._started = rows[self._padding], True
-            self._count += count
-
-    def finish(self) -> None:
-        """Repeat the last row, so that the frames which wait for their context come out."""
-        if self._started and self._count > self._centre:
-            self._rows[self._count : self._count + self._ahead] = self._rows[self._count - 1]
-            self._count += self._ahead
-
-    def next_frame(self, cues: np.ndarray) -> float | None:
-        """Fill `spliced` and `cues[:CUES]`; return the frame's time since the first sample.
-
-        The time of a frame of the lead-in is negative.
-        """
-        if self._centre + self._ahead >= self._count or not self._started:
-            return None
-        _splice(self._rows, self._centre, self._offsets, self._levels, self.spliced, cues)
-        time = self._frames * self._step * ROW_SECONDS
-        self._centre += self._step
-        self._frames += 1
-        return time + FIRST_ROW_SECONDS * (time >= 0)
+        count = self._maker.push(self._samples[: self._held], rows[self._count :])
+        if count and not self._made:
+            rows[: self._padding] = rows[self._padding]
+        self._count, self._made, self._held = self._count + count, self._made + count, 0
 
 
 def clip_rows(

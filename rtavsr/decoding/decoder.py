@@ -20,6 +20,7 @@ from rtavsr.decoding.judging.presence import face_was_still, follows_talk, speec
 from rtavsr.decoding.judging.verdict import DEFAULT_THRESHOLD, Verdict, is_accepted, verdict_on
 from rtavsr.decoding.scoring.frame_scorer import FrameScorer
 from rtavsr.decoding.scoring.frames import Frames
+from rtavsr.decoding.scoring.projector import BATCH
 from rtavsr.decoding.search.building import search_for
 from rtavsr.decoding.search.graph import Phase
 from rtavsr.decoding.search.viterbi import Path
@@ -94,6 +95,11 @@ class Decoder:
     def busy(self) -> bool:
         """Whether an utterance may be under way."""
         return self._utterance is not None
+
+    @property
+    def slack(self) -> int:
+        """Frames that may wait to be taken together, which is cheaper, and not delay a final."""
+        return 1 if self.busy and self.search.ending > -self._margins.sentence else BATCH
 
     @property
     def hears_speech(self) -> bool:

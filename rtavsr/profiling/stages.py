@@ -24,8 +24,8 @@ from rtavsr.vision.search import FaceSearch
 # Each stage's name, and the owner and names of the functions that it consists of.
 STAGES: dict[str, tuple[object, tuple[str, ...]]] = {
     "resampling": (Resampler, ("push",)),
-    "cepstra": (AudioFrontEnd, ("push",)),
-    "audio projection": (AudioStream, ("push",)),
+    "cepstra": (AudioFrontEnd, ("take",)),
+    "audio projection": (AudioStream, ("write",)),
     "face search": (FaceSearch, ("look",)),
     "face patch": (follower.FaceFollower, ("cut",)),
     "AAM fit": (FaceFitter, ("fit",)),
@@ -34,7 +34,7 @@ STAGES: dict[str, tuple[object, tuple[str, ...]]] = {
     "lip features": (LipFeatures, ("extract",)),
     "rest of tracking": (LipStream, ("track",)),
     "lip projection": (LipStream, ("write",)),
-    "scoring": (FrameScorer, ("prepare", "add_scores")),
+    "scoring": (FrameScorer, ("hear", "prepare", "add_scores")),
     "search": (Search, ("advance",)),
     "judging": (Decoder, ("_judge",)),
     "endpointing": (Decoder, ("step", "finish")),

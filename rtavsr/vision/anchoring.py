@@ -2,6 +2,7 @@
 
 _FIRST_WAITS = 0.15, 0.45  # seconds after a new face's first anchors, while it is learned
 _WAIT = 0.9  # seconds after any later one
+_LONGER_AT_REST = 9.0  # seconds
 
 # The budget, in frames: each frame earns one.
 _PRICE = 6
@@ -15,12 +16,13 @@ class AnchorSchedule:
         self._saved = _AT_FIRST
         self._due = 0.0
 
-    def is_due(self, time: float, in_doubt: bool) -> bool:
+    def is_due(self, time: float, in_doubt: bool, resting: bool) -> bool:
         """Ask once a frame."""
         self._saved = min(self._saved + 1, _AT_MOST)
         if in_doubt:
             return self._saved >= _PRICE
-        return time >= self._due and self._saved >= 2 * _PRICE  # keeping one in hand for a slip
+        due = self._due + _LONGER_AT_REST * resting
+        return time >= due and self._saved >= 2 * _PRICE  # keeping one in hand for a slip
 
     def spend(self, time: float, lessons: int) -> None:
         """`lessons` is how many anchors this face has been learned from."""

@@ -9,7 +9,7 @@ from rtavsr.vision.anchoring import AnchorSchedule
 from rtavsr.vision.face_networks import Landmarks, Window, find_landmarks
 from rtavsr.vision.features import LipFeatures
 from rtavsr.vision.landmarks import Pose
-from rtavsr.vision.patch import Patch, cut_patch, face_box, face_size
+from rtavsr.vision.patch import Patch, cut_patch, face_box, face_size, smooth_patch
 from rtavsr.vision.quality import View, judge_view
 
 # Limits on a fit's error. Speech on a face that has been learned gives 0.01 to 0.05.
@@ -52,14 +52,31 @@ class FaceFollower:
             if moved > _BOX_SLACK * self._size:
                 self._place_box(image, self.fit.mesh)
                 self._boxed = pose
-        return cut_patch(image, self._box, self._size)
+        return self.patch_of(self.pixels(image))
 
-    def follow(self, image: np.ndarray, patch: Patch, time: float, iterations: int) -> bool:
-        """Fit the next frame, of which `patch` was cut. Returns whether the network ran."""
+    def pixels(self, image: np.ndarray) -> np.ndarray:
+        return self._box.cut(image)
+
+    def patch_of(self, pixels: np.ndarray) -> Patch:
+        return smooth_patch(pixels, self._box, self._size)
+
+    def glance(self, pixels: np.ndarray, iterations: int) -> Fit | None:
+        """A fit that is not kept, if it is plain."""
+        fit = self.fit and self._fitter.fit(self.patch_of(pixels), self.fit, iterations)
+        return fit if fit and self.fit and self._is_plain(self.fit, fit) else None
+
+    def step(self, patch: Patch, iterations: int) -> None:
+        """Fit the next frame by the AAM alone."""
         if self.fit:
             self._step(self.fit, patch, iterations)
         self.patch = patch
-        if not self._schedule.is_due(time, in_doubt=not self.fit or self.fit.error > _IN_DOUBT):
+
+    def follow(
+        self, image: np.ndarray, patch: Patch, time: float, iterations: int, resting: bool
+    ) -> bool:
+        """Fit the next frame, of which `patch` was cut. Returns whether the network ran."""
+        self.step(patch, iterations)
+        if not self._schedule.is_due(time, not self.fit or self.fit.error > _IN_DOUBT, resting):
             return False
         found = find_landmarks(image, self.window)
         if found:
@@ -67,9 +84,13 @@ class FaceFollower:
         self.gone = not found
         return True
 
+    def _is_plain(self, last: Fit, fit: Fit) -> bool:
+        moved = abs(fit.pose.shift - last.pose.shift)
+        return fit.error <= _IN_DOUBT and moved <= _JUMP * self._size
+
     def _step(self, last: Fit, patch: Patch, iterations: int) -> None:
         fit = self._fitter.fit(patch, last, iterations)
-        if fit.error > _IN_DOUBT or abs(fit.pose.shift - last.pose.shift) > _JUMP * self._size:
+        if not self._is_plain(last, fit):
             pose = Pose(last.pose.scale, last.pose.shift + _head_motion(self.patch, patch))
             retry = self._fitter.fit(patch, Start(pose, last.amounts), iterations)
             fit = retry if retry.error < fit.error else fit

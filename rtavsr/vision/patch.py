@@ -80,11 +80,15 @@ def face_box(image: np.ndarray, mesh: np.ndarray, margin: float = _MARGIN) -> Bo
 
 
 def cut_patch(image: np.ndarray, box: Box, size: float) -> Patch:
+    return smooth_patch(box.cut(image), box, size)
+
+
+def smooth_patch(pixels: np.ndarray, box: Box, size: float) -> Patch:
     """The box's pixels, smoothed for a face of `size` frame pixels a unit."""
     sigma = math.sqrt(max((_BLUR * size / box.factor) ** 2 - _PIXEL_BLUR**2, 0.01))
     near, far = math.exp(-0.5 / sigma**2), math.exp(-2 / sigma**2)
     taps = np.array([1, near, far], np.float32) / np.float32(1 + 2 * near + 2 * far)
-    grey, redness = _planes(box.cut(image), taps)
+    grey, redness = _planes(pixels, taps)
     return Patch(grey, redness, box.origin, float(box.factor))
 
 

@@ -1,5 +1,6 @@
 """From camera frames to lip features."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -48,8 +49,13 @@ class LipTracker:
         fit = self._face and self._face.fit
         return as_pairs(fit.mesh) if fit and self.state == "tracking" else None
 
-    def track(self, image: np.ndarray, time: float, iterations: int = 6) -> LipFrame | None:
-        """Take the next frame, [height, width, 3] uint8 BGR. None without usable lips."""
+    def track(
+        self, image: np.ndarray, time: float, iterations: int = 6, resting: bool = False
+    ) -> LipFrame | None:
+        """Take the next frame, [height, width, 3] uint8 BGR. None without usable lips.
+
+        A `resting` face is anchored more rarely.
+        """
         if is_dark(image):
             self.reset()
             self.state = "dark"
@@ -61,12 +67,31 @@ class LipTracker:
             if self._freeze.is_frozen(patch.grey, time):
                 self.state = "frozen"
                 return None
-            anchored = face.follow(image, patch, time, iterations)
+            anchored = face.follow(image, patch, time, iterations, resting)
             if face.gone:
                 self._face, self._search = None, FaceSearch(time, face.window)
         else:
             self._find(image, time)
             anchored = True
+        return self._lips(time, anchored)
+
+    def face_pixels(self, image: np.ndarray) -> np.ndarray | None:
+        """A copy of all that `glance` and `track_late` need, until the next `track`."""
+        face = self._face
+        return face.pixels(image) if face and face.frame_shape == image.shape else None
+
+    def glance(self, pixels: np.ndarray, iterations: int) -> float:
+        """The lips' opening, or infinity if the face has moved or changed. It leaves no trace."""
+        fit = self._face and self._face.glance(pixels, iterations)
+        return lip_opening(fit.shape) if fit else math.inf
+
+    def track_late(self, pixels: np.ndarray, time: float, iterations: int) -> LipFrame | None:
+        """As `track`, but by the AAM alone."""
+        assert self._face
+        self._face.step(self._face.patch_of(pixels), iterations)
+        return self._lips(time, anchored=False)
+
+    def _lips(self, time: float, anchored: bool) -> LipFrame | None:
         face = self._face
         self.state = "tracking" if face and not face.hidden else "no_face"
         if not (face and face.fit):

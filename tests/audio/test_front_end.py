@@ -15,20 +15,15 @@ VOICE = FrontEnd(typical_voice=np.linspace(3, -3, 6, dtype=np.float32))
 
 def frames(samples, sizes=(MAX_PUSH,), rate=16_000, settings=VOICE, offsets=OFFSETS):
     front_end, resampler = AudioFrontEnd(settings, offsets, 2), Resampler(rate)
-    out, cues = [], np.zeros(3, np.float32)
-
-    def drain():
-        while front_end.next_frame(cues) is not None:
-            out.append(front_end.spliced.copy())
-
+    out = []
     cuts = np.cumsum(np.resize(sizes, len(samples)))
     for chunk in np.split(samples, cuts[cuts < len(samples)]):
         front_end.push(resampler.push(chunk))
-        drain()
+        if waiting := front_end.waiting:
+            out.append(front_end.take()[1])
+            assert len(out[-1]) == waiting
     front_end.push(resampler.push(samples[:0], last=True))
-    front_end.finish()
-    drain()
-    return np.array(out)
+    return np.concatenate([*out, front_end.take(last=True)[1]])
 
 
 @given(

@@ -38,6 +38,14 @@ class FrameScorer:
         # Both streams' ratios, and their weights.
         self._frame = frames.ratios[AUDIO][0], frames.ratios[-1][0], frames.weights[0]
 
+    def hear(self, rows: slice) -> None:
+        """Score the voice in frames as they are written, since several at once cost less."""
+        frames, pooled = self._frames, np.empty(rows.stop - rows.start, np.float32)
+        if self._hears and AUDIO not in self._buried:
+            ratios = frames.ratios[AUDIO][rows]
+            self._scorers[AUDIO].score_frames(frames.features[AUDIO][rows], ratios, pooled)
+            _voice_against_background(ratios, pooled, self._scoring.pools_speech, frames.cues[rows])
+
     def prepare(self, row: int, lip_trust: float) -> None:
         """Fill the frame's ratios, cues and weights."""
         frames = self._frames
@@ -50,7 +58,7 @@ class FrameScorer:
             buried = self._buried.get(stream)
             if buried and buried[0].write(row, here, side_here):
                 features, scorer = buried[0].values[row], buried[1]
-            elif here:
+            elif here and (buried or stream != AUDIO):
                 features, scorer = frames.features[stream][row], self._scorers[stream]
             else:
                 continue
@@ -87,6 +95,16 @@ def _against_background(scores: np.ndarray) -> tuple[Any, Any]:
     for mixture in range(len(scores)):
         scores[mixture] -= background
     return background, speech - silence
+
+
+@kernel
+def _voice_against_background(
+    scores: np.ndarray, pooled: np.ndarray, pools_speech: bool, cues: np.ndarray
+) -> None:
+    for t in range(len(scores)):
+        if pools_speech:
+            scores[t, OTHER_SPEECH] = pooled[t]
+        cues[t, BACKGROUND + AUDIO], cues[t, SPEECH + AUDIO] = _against_background(scores[t])
 
 
 @kernel

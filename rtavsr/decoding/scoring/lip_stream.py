@@ -1,6 +1,7 @@
 """The video's side of a recogniser, from pictures to features in the decoder's rings."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from rtavsr.decoding.scoring.lip_history import LipHistory
 from rtavsr.decoding.scoring.projector import Projector
 from rtavsr.effort import Effort
 from rtavsr.model.model import VIDEO, Model
-from rtavsr.vision import tracker
-from rtavsr.vision.tracker import LipFrame, LipTracker
+
+if TYPE_CHECKING:
+    from rtavsr.vision.tracker import LipFrame
 
 LOST_SECONDS = 0.5  # without a face, after which nothing waits for one
 SETTLE_SECONDS = 0.5  # that a loss must last before it is reported
@@ -25,9 +27,14 @@ CHANGES = {
 
 class LipStream:
     def __init__(self, model: Model) -> None:
+        # Without a camera, OpenCV is never loaded.
+        from rtavsr.vision.resting import RestingTracker
+        from rtavsr.vision.tracker import LipTracker
+
         assert model.video and model.face
         self._face = model.face
         self.tracker = LipTracker(model.face)
+        self.resting = RestingTracker(self.tracker)
         self._history = LipHistory(model.face.feature_size, model.video.projection.offsets)
         self._projector = Projector(model.video.projection)
         self.state = self._reported = "off"
@@ -39,13 +46,16 @@ class LipStream:
         """When a face was last seen."""
         return self._history.newest
 
-    def track(self, image: np.ndarray, time: float, effort: Effort) -> tuple[str, str] | None:
+    def track(
+        self, image: np.ndarray, time: float, effort: Effort, quiet: bool
+    ) -> tuple[str, str] | None:
         """Return the code and message of a change that is worth reporting."""
         if not (effort.video_rate and self._rate_limit.admits(time, effort.video_rate)):
             return None
         self.looked = time
-        if lips := self.tracker.track(image, time, effort.aam_iterations):
-            self.add(lips)
+        lips = self.resting.track(image, time, effort.aam_iterations, quiet)
+        for each in lips:
+            self.add(each)
         if self.tracker.state != self.state:
             self.state, self._changed = self.tracker.state, time
         if self.state == self._reported or (not lips and time - self._changed < SETTLE_SECONDS):
@@ -53,7 +63,12 @@ class LipStream:
         self._reported = self.state
         return CHANGES[self.state]
 
-    def add(self, lips: LipFrame) -> None:
+    def catch_up(self, effort: Effort) -> None:
+        """Track the frames that waited while it was quiet."""
+        for lips in self.resting.catch_up(effort.aam_iterations):
+            self.add(lips)
+
+    def add(self, lips: "LipFrame") -> None:
         self._history.add(lips.time, lips.features, (lips.quality, lips.strangeness, lips.opening))
 
     def is_coming(self, time: float) -> bool:
@@ -65,6 +80,8 @@ class LipStream:
             self._projector.apply(self._history.spliced, frames.features[VIDEO][row])
 
     def warm_up(self) -> None:
-        tracker.warm_up(self._face)
+        from rtavsr.vision.tracker import warm_up
+
+        warm_up(self._face)
         self._history.add(0.0, np.zeros(self._face.feature_size, np.float32), (1.0, 1.0, 0.0))
         self._history.read(0.0, np.zeros(CUE_COUNT, np.float32))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rtavsr.decoding.search.graph import NO_WORD, Graph, Phase
-from rtavsr.jit import kernel
+from rtavsr.jit import kernel, kernel_in_place
 
 MOST_RIVALS = 12
 # A token is the best path into one state at one frame.
@@ -83,6 +83,7 @@ class Search:
         self._states[:count], self._scores[:count] = target[arcs], log_weight[arcs]
         self._links[:count] = (0, _NO_SLOT, 0, 0, 0, 0, 0, True)
         self.frames = self.kept = self.best = 0
+        self.ending = -np.inf  # the score of the best sentence, were it to end now
         self.total = 0.0  # the best path's score; all others are kept relative to it
 
     def advance(self, scorer: Scorer, beam: float, max_active: int) -> tuple[int, int, int]:
@@ -93,7 +94,7 @@ class Search:
             self._history[: self.frames, : history.shape[1]] = history[: self.frames]
         scorer.add_scores(graph.mixture, self._states[:count], self._scores[:count])
         row = self.frames % len(history)
-        self._count, self.kept, self.best, gain, phase, quiet, age = _advance(
+        self._count, self.kept, self.best, self.ending, gain, phase, quiet, age = _advance(
             self._states,
             self._scores,
             self._links,
@@ -107,6 +108,7 @@ class Search:
             graph.phase,
             graph.word,
             *self._arcs,
+            graph.final_weight,
         )
         self._kept[row] = self.kept
         self.frames += 1
@@ -177,7 +179,7 @@ class Search:
         return self._history[(self.frames - 1) % len(self._history), : self.kept]
 
 
-@kernel
+@kernel_in_place
 def _advance(
     states: np.ndarray,
     scores: np.ndarray,
@@ -195,8 +197,11 @@ def _advance(
     first_arc: np.ndarray,
     target: np.ndarray,
     log_weight: np.ndarray,
-) -> tuple[int, int, int, float, int, int, int]:
-    tokens, leader = history[row], scores[:count].argmax()
+    final_weight: np.ndarray,
+) -> tuple[int, int, int, float, float, int, int, int]:
+    tokens, leader = history[row], 0
+    for i in range(count):
+        leader = i if scores[i] > scores[leader] else leader
     best_score, room = scores[leader], min(max_active, len(tokens))
     cutoff = _cutoff(scores[:count], best_score, beam, room)
     kept = best = 0
@@ -231,10 +236,11 @@ def _advance(
             elif score <= scores[place[to]]:
                 continue
             _link(states, scores, links, place[to], to, score, token, slot, False)
-    floor = min(cutoff - best_score, -beam / 2)
+    floor, ending = min(cutoff - best_score, -beam / 2), -np.inf
     for i in range(nodes_from, len(states)):
         node, slot = states[i], links[i].previous
         place[node] = _NO_SLOT
+        ending = max(ending, scores[i] + final_weight[node - len(word)])
         for arc in range(first_arc[node], first_arc[node + 1]):
             to, score = target[arc], scores[i] + log_weight[arc]
             if score < floor:
@@ -247,10 +253,10 @@ def _advance(
     for i in range(count):
         place[states[i]] = _NO_SLOT
     token = tokens[best]
-    return count, kept, best, best_score, phase[token.state], token.quiet, token.age
+    return count, kept, best, ending, best_score, phase[token.state], token.quiet, token.age
 
 
-@kernel
+@kernel_in_place
 def _link(
     states: np.ndarray,
     scores: np.ndarray,
@@ -268,7 +274,7 @@ def _link(
     link.stay, link.entered = token.stay if to == token.state else 0, entered
 
 
-@kernel
+@kernel_in_place
 def _cutoff(scores: np.ndarray, best: float, beam: float, max_active: int) -> float:
     """The beam's edge, narrowed until no more than `max_active` scores are within it."""
     cutoff = best - beam

@@ -18,18 +18,11 @@ function chart(meters) {
   samples = samples.filter(({ time }) => now - time < CHART_MS);
   const from = Math.max(samples.at(-1)?.time ?? now, now - LONGEST_STEP_MS);
   if (meters) samples.push({ ...meters, from, time: now });
-  if (meters && !isSpeech(meters)) settleNoise();
   const style = getComputedStyle(document.body);
   const colour = (name) => style.getPropertyValue(`--${name}`);
   drawSound(canvasFor("sound", now, colour));
   drawShares(canvasFor("weights", now, colour));
   write("trend", describeTrend());
-}
-
-// The estimate creeps up during speech, so speech is given the noise of the pause after it.
-function settleNoise() {
-  const { noise_db } = samples.at(-1);
-  for (let i = samples.length - 2; i >= 0 && isSpeech(samples[i]); i--) samples[i].noise_db = noise_db;
 }
 
 // Clears the canvas. `bars` fills each sample's column between two heights, from 0 to 1.

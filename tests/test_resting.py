@@ -1,0 +1,89 @@
+"""What is left undone while nobody speaks, and that no command is the worse for it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from rtavsr.capture.media import read_audio, read_media
+from rtavsr.capture.signals import VideoFrame
+from rtavsr.decoding import decoder
+from rtavsr.decoding.scoring.frames import LIP_QUALITY
+from rtavsr.events import Final
+from rtavsr.recognizer import Recognizer
+from rtavsr.vision import resting
+from tests.test_recognizer import RATE, TEXT, only, run
+
+CLIP = "grid/s1/bbaf2n.mp4"
+
+
+def after_a_rest(corpus, count, snr):
+    """The clip after `count` frames of its still start, all in steady noise."""
+    voice, face = read_audio(corpus / CLIP), list(read_media(corpus / CLIP, audio=False))
+    images = [face[abs(n % 8 - 4)].image for n in range(count)] + [f.image for f in face]
+    samples = np.r_[np.zeros(count * RATE // 25), voice]
+    samples += np.random.default_rng(0).normal(0, voice.std() * 10 ** (-snr / 20), len(samples))
+    return samples.astype(np.float32), [VideoFrame(x, n / 25) for n, x in enumerate(images)]
+
+
+def test_a_resting_face_is_seldom_tracked_and_its_silence_not_decoded(corpus, monkeypatch):
+    samples, frames = after_a_rest(corpus, 250, snr=20)
+    recognizer, tracked = Recognizer(), []
+    track = recognizer.lips.tracker.track
+    monkeypatch.setattr(
+        recognizer.lips.tracker, "track", lambda *a, **k: tracked.append(a[1]) or track(*a, **k)
+    )
+    run(recognizer, samples[: 10 * RATE], frames[:250])
+    assert len([time for time in tracked if time > 3]) <= 7 * 5 + 1
+    assert recognizer.decoder.frames.decoded < 3 * 50
+    assert recognizer.snapshot().face == "tracking"
+
+
+@pytest.mark.parametrize("snr", [20, -15], ids=["woken by the voice", "woken by the lips"])
+@pytest.mark.parametrize("count", [75, 77, 79])
+def test_the_first_word_keeps_its_lips(corpus, monkeypatch, snr, count):
+    signals, recognizer = after_a_rest(corpus, count, snr), Recognizer(threshold=0)
+    (rested,) = only(Final, run(recognizer, *signals))
+    frames = recognizer.decoder.frames
+    spoken = (frames.time > rested.start - 0.1) & (frames.time < rested.end)
+    assert np.diff(frames.time[spoken]).max() < 0.021
+    assert frames.cues[spoken, LIP_QUALITY].min() > 0.9
+    monkeypatch.setattr(resting, "STILL_SECONDS", np.inf)
+    (awake,) = only(Final, run(Recognizer(threshold=0), *signals))
+    assert rested.words[0].word == awake.words[0].word == TEXT.split()[0]
+    assert rested.start == pytest.approx(awake.start, abs=0.05)
+
+
+def test_taking_frames_in_batches_does_not_delay_a_final(corpus, monkeypatch):
+    voice = read_audio(corpus / CLIP)
+
+    def finals():
+        runs = (run(Recognizer(), voice[320 * n :]) for n in range(4))
+        return [[(f.at, f.confidence) for f in only(Final, events)] for events in runs]
+
+    batched = finals()
+    monkeypatch.setattr(decoder, "BATCH", 1)
+    assert batched == finals() and all(batched)
+
+
+def test_the_noise_level_holds_through_speech_and_follows_the_room(corpus):
+    samples, _ = after_a_rest(corpus, 50, snr=15)
+    louder = np.random.default_rng(1).normal(0, 10 * samples[:RATE].std(), 4 * RATE)
+    recognizer, levels = Recognizer(streams="audio"), []
+    for chunk in np.array_split(np.r_[samples, louder], 90):
+        recognizer.push_audio(chunk, RATE)
+        levels.append(recognizer.snapshot().noise_db)
+    true = 20 * np.log10(samples[:RATE].std())
+    assert levels[10:48] == pytest.approx([true] * 38, abs=1.5)
+    assert levels[-1] == pytest.approx(true + 20, abs=1.5)
+
+
+def test_without_a_camera_neither_vision_nor_the_compiler_is_loaded():
+    code = """
+import sys, rtavsr, rtavsr.cli.listen, rtavsr.daemon.live
+rtavsr.warm_up(rtavsr.load_model(), "audio")
+print(*sys.modules)"""
+    for _ in range(2):  # the first may have to compile
+        modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"cv2", "onnxruntime", "av", "scipy.linalg"} & set(modules)
