@@ -69,9 +69,9 @@ def test_taking_frames_in_batches_does_not_delay_a_final(corpus, monkeypatch):
 
 def test_the_noise_level_holds_through_speech_and_follows_the_room(corpus):
     samples, _ = after_a_rest(corpus, 50, snr=15)
-    louder = np.random.default_rng(1).normal(0, 10 * samples[:RATE].std(), 4 * RATE)
+    louder = np.random.default_rng(1).normal(0, 10 * samples[:RATE].std(), 5 * RATE)
     recognizer, levels = Recognizer(streams="audio"), []
-    for chunk in np.array_split(np.r_[samples, louder], 90):
+    for chunk in np.array_split(np.r_[samples, louder], 100):
         recognizer.push_audio(chunk, RATE)
         levels.append(recognizer.snapshot().noise_db)
     true = 20 * np.log10(samples[:RATE].std())

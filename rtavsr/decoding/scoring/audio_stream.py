@@ -8,7 +8,7 @@ import numpy as np
 
 from rtavsr.audio.front_end import CUES, AudioFrontEnd
 from rtavsr.audio.samples import Resampler
-from rtavsr.decoding.scoring.frames import LEVEL, PEAK_SNR, Frames
+from rtavsr.decoding.scoring.frames import LEVEL, PEAK_SNR, SPEECH, Frames
 from rtavsr.decoding.scoring.projector import Projector
 from rtavsr.jit import kernel
 from rtavsr.model.model import AUDIO, Model
@@ -17,7 +17,8 @@ from rtavsr.model.model import AUDIO, Model
 STEADY_DB = 2.0
 SETTLING_SECONDS = 0.5  # before that, what was taken for the noise may be speech
 RECALL_SECONDS = 0.3  # of dozing that are heard after all, as moving lips are noticed late
-NOISE_SECONDS = 3.0  # hardly any speech goes on so long without a gap
+NOISE_SECONDS = 2.0  # of frames without speech, whose median level is the displayed noise
+AFTER_SPEECH_SECONDS = 0.3  # that count as speech too
 SILENT_DB = -120.0
 FULL_SCALE, CLIPPING_ALLOWED, MOST_CLIPPED_SECONDS = 0.99, 0.01, 0.02
 
@@ -36,6 +37,8 @@ class AudioStream:
         self._unused = np.zeros(projection.size, np.float32)
         self._dozed: deque[_Frame] = deque(maxlen=round(RECALL_SECONDS / model.frame_seconds))
         self._levels: deque[float] = deque(maxlen=round(NOISE_SECONDS / model.frame_seconds))
+        self._spoke = -math.inf  # when speech was last heard
+        self._clear_speech = model.calibration.scoring.clear_speech
         self._samples = 0
         self._origin = 0.0  # the time of the first sample, by the latest time stamp
         self.frame_time = -math.inf  # of the newest frame
@@ -48,8 +51,8 @@ class AudioStream:
 
     @property
     def noise_db(self) -> float:
-        """The level of the quietest recent frame."""
-        return max(min(self._levels, default=self.level_db), SILENT_DB)
+        """The level between words."""
+        return max(float(np.median(self._levels)), SILENT_DB) if self._levels else self.level_db
 
     @property
     def waiting(self) -> int:
@@ -76,6 +79,9 @@ class AudioStream:
 
     def write(self, may_doze: bool, last: bool = False) -> None:
         """Put the waiting frames in the rings. Dozing leaves out those of steady noise."""
+        frames, decoded = self._frames, (self._frames.decoded - 1) % self._frames.size
+        if frames.decoded and frames.cues.item(decoded, SPEECH + AUDIO) > self._clear_speech:
+            self._spoke = frames.time.item(decoded)
         times, spliced, cues = self._front_end.take(last)
         due: list[_Frame] = []
         for n, (time, own) in enumerate(zip(times, cues.tolist(), strict=True)):
@@ -83,13 +89,13 @@ class AudioStream:
                 self._projector.apply(spliced[n], self._unused)
                 continue
             self.frame_time = self._origin + time
-            self._levels.append(own[LEVEL])
+            if self.frame_time > self._spoke + AFTER_SPEECH_SECONDS:
+                self._levels.append(own[LEVEL])
             self._dozed.append((self.frame_time, spliced[n], cues[n]))
             may_doze = may_doze and time > SETTLING_SECONDS and own[PEAK_SNR] < STEADY_DB
             if not may_doze:
                 due += self._dozed
                 self._dozed.clear()
-        frames = self._frames
         while due:
             first = frames.written % frames.size
             run, due = due[: frames.size - first], due[frames.size - first :]
