@@ -38,7 +38,7 @@ HOT_LOOPS = {
     "projection": projector._products,
     "cepstra": mfcc._push,
     "AAM iteration": kernels.align,
-    "mouth texture": kernels.mouth_texture,
+    "mouth texture": kernels.mouth,
     "face patch": patch._planes,
 }
 PER_FRAME = 0.5  # calls a decoded frame, from which a kernel outside the tracker may not allocate

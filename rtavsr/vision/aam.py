@@ -31,8 +31,12 @@ class Fit(NamedTuple):
     pose: Pose
     amounts: np.ndarray
     shape: np.ndarray  # complex [points], face units
-    mesh: np.ndarray  # complex [points], frame pixels
     error: float  # the share of the texture's variance that the model leaves unexplained
+
+    @property
+    def mesh(self) -> np.ndarray:
+        """Complex [points], frame pixels."""
+        return self.pose.place(self.shape)
 
 
 class _Aam:
@@ -47,7 +51,8 @@ class _Aam:
         # How far each appearance mode is projected out: wholly if its variance has no bound.
         variances = model.appearance_variances
         self.discount = (variances / (variances + model.noise_variance)).astype(np.float32)
-        self.prior = _PRIOR_WEIGHT * model.noise_variance
+        weight = _PRIOR_WEIGHT * model.noise_variance
+        self.prior = np.diag(np.r_[np.full(4, 1e-3), np.full(len(self.shape_modes), weight)])
 
         # The warp's Jacobian at the identity: [x or y, 4 + shape modes, pixels].
         at = self.warp.positions
@@ -71,6 +76,7 @@ class FaceFitter:
         self.lessons = 0
         self._base = self._aam.warp.reference.copy()
         self._template = self._aam.mean_texture.copy()
+        self._scratch = *self._aam.warp.scratch(), np.empty(4 + len(self._aam.shape_modes))
 
     def learn(self, patch: Patch, mesh: np.ndarray) -> None:
         """Move this face's mean shape and texture towards a labelled frame."""
@@ -92,24 +98,20 @@ class FaceFitter:
 
     def _precompute(self) -> None:
         aam = self._aam
-        # Steepest-descent images: the template's gradient times the warp's Jacobian.
         blend = _STORED_MEAN_WEIGHT / (_STORED_MEAN_WEIGHT + self.lessons)
         smooth = self._template + blend * (aam.mean_texture - self._template)
-        gradient = aam.warp.gradient(smooth)
-        descent = gradient[0] * aam.jacobian[0] + gradient[1] * aam.jacobian[1]
-        # A shape mode changes the expected texture too, and normalising removes offset and gain.
-        descent[4:] -= aam.coupling
-        descent -= descent.mean(axis=1, keepdims=True)
-        descent -= np.outer(descent @ smooth / (smooth @ smooth + 1e-6), smooth)
+        descent = np.empty_like(aam.jacobian[0])
+        kernels.steepest_descent(
+            smooth, aam.warp.gradient(smooth), aam.jacobian, aam.coupling, descent
+        )
         # Project out what a change of appearance could equally explain.
         weighted = (
             descent - (descent @ aam.appearance_modes.T * aam.discount) @ aam.appearance_modes
         )
         # The Gauss-Newton Hessian, with the prior on the shape modes.
-        prior = np.diag(np.r_[np.full(4, 1e-3), np.full(len(aam.shape_modes), aam.prior)])
-        inverse = np.linalg.inv(weighted @ descent.T + prior)
+        inverse = np.linalg.inv(weighted @ descent.T + aam.prior)
         self._solver = inverse.astype(np.float32) @ weighted
-        self._pull = inverse[:, 4:] * aam.prior
+        self._pull = inverse @ aam.prior[:, 4:]
 
     def describe(self, mesh: np.ndarray) -> Start:
         """The parameters that come nearest to a labelled mesh."""
@@ -117,8 +119,8 @@ class FaceFitter:
         return Start(pose, (self._aam.to_amounts @ (pose.remove(mesh) - self._base)).real)
 
     def fit(self, patch: Patch, start: Start | Fit, iterations: int) -> Fit:
-        aam, amounts = self._aam, start.amounts.copy()
-        scale, shift, shape, error = kernels.align(
+        aam, amounts, shape = self._aam, start.amounts.copy(), np.empty_like(self._base)
+        scale, shift, error = kernels.align(
             patch.grey,
             start.pose.scale / patch.step,
             (start.pose.shift - patch.origin) / patch.step,
@@ -133,6 +135,8 @@ class FaceFitter:
             self._pull,
             aam.appearance_modes,
             _CONVERGED,
+            *self._scratch,
+            shape,
         )
         pose = Pose(scale * patch.step, shift * patch.step + patch.origin)
-        return Fit(pose, amounts, shape, pose.place(shape), error)
+        return Fit(pose, amounts, shape, error)

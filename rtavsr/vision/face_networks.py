@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from rtavsr.errors import RtavsrError
+from rtavsr.jit import kernel_in_place
 from rtavsr.vision.landmarks import NETWORK_POINTS, as_points
 
 FOLDER = Path(__file__).with_name("networks")
@@ -98,9 +99,17 @@ def _look(image: np.ndarray, window: Window, side: int, border: int) -> np.ndarr
     matrix = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=border)
-    planes = np.array(cv2.split(crop)[::-1], np.float32)
-    planes *= np.float32(1 / 255)
-    return planes[None]
+    planes = np.empty((1, 3, side, side), np.float32)
+    _as_planes(crop.reshape(-1), planes.reshape(3, -1))
+    return planes
+
+
+@kernel_in_place
+def _as_planes(bgr: np.ndarray, planes: np.ndarray) -> None:
+    red, green, blue, unit = planes[0], planes[1], planes[2], np.float32(1 / 255)
+    for i in range(len(red)):
+        blue[i], green[i] = np.float32(bgr[3 * i]) * unit, np.float32(bgr[3 * i + 1]) * unit
+        red[i] = np.float32(bgr[3 * i + 2]) * unit
 
 
 @functools.cache

@@ -2,13 +2,13 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
 from rtavsr.model.face import FaceModel, MouthModel
+from rtavsr.vision import kernels
 from rtavsr.vision.aam import Fit
-from rtavsr.vision.mouth import Mouth, measure_mouth
+from rtavsr.vision.mouth import Mouth, MouthGauge
 from rtavsr.vision.patch import Patch
 from rtavsr.vision.warp import PiecewiseAffineWarp
 
@@ -25,14 +25,18 @@ class RunningMean:
         self._seconds = seconds
         self._weight = 0.0
         self._time = 0.0
-        self.value: Any = 0.0
+        self.value = 0.0
 
-    def add(self, value: np.ndarray | float, time: float) -> Any:
+    def add(self, value: float, time: float) -> float:
+        self.value += (value - self.value) * self.advance(time)
+        return self.value
+
+    def advance(self, time: float) -> float:
+        """The share that a value at this time has in the mean."""
         step = min(max(time - self._time, 1e-3), _LONGEST_STEP) if self._weight else _FIRST_STEP
         self._weight = self._weight * math.exp(-step / self._seconds) + step
         self._time = time
-        self.value = self.value + (value - self.value) * (step / self._weight)
-        return self.value
+        return step / self._weight
 
 
 def speechless_distances(textures: np.ndarray, known: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -54,10 +58,11 @@ def prepare_mouth(model: MouthModel) -> tuple[PiecewiseAffineWarp, np.ndarray]:
 class LipFeatures:
     def __init__(self, model: FaceModel) -> None:
         self._model = model
-        self._warp, self._axes = prepare_mouth(model.mouth)
-        self._mean_shape = RunningMean(_MEAN_SECONDS)
-        self._mean_contrast = RunningMean(_MEAN_SECONDS)
-        self._mean = RunningMean(_MEAN_SECONDS)
+        warp, self._axes = prepare_mouth(model.mouth)
+        self._gauge = MouthGauge(warp)
+        self._mean_shape = np.zeros_like(warp.reference)
+        self._mean = np.zeros(model.feature_size, np.float32)
+        self._mean_contrast, self._clock = 0.0, RunningMean(_MEAN_SECONDS)
         self._strangeness = RunningMean(_STRANGENESS_SECONDS)
         self._gap, self._gap_time = np.zeros(model.feature_size, np.float32), 0.0
 
@@ -66,18 +71,19 @@ class LipFeatures:
         return float(self._strangeness.value)
 
     def extract(self, patch: Patch, fit: Fit, time: float) -> tuple[np.ndarray, Mouth]:
-        self._mean_shape.add(fit.shape, time)
+        share = self._clock.advance(time)
+        kernels.approach(self._mean_shape, fit.shape, share)
         mouth = self._measure(patch, fit)
-        values = self._project(mouth) + self._remaining_gap(time)
-        features = values - self._mean.add(values, time)
-        appearance = features[len(self._model.mouth.shape_basis) :]
-        appearance /= self._mean_contrast.add(mouth.contrast, time)
+        self._mean_contrast += (mouth.contrast - self._mean_contrast) * share
+        features, shapes = self._project(mouth), len(self._model.mouth.shape_basis)
+        gap = self._gap, self._fading(time)
+        kernels.normalise(features, *gap, self._mean, share, shapes, self._mean_contrast)
         return features, mouth
 
     def bridge(self, patch: Patch, before: Fit, after: Fit, time: float) -> None:
         """The same picture has come to be fitted differently: fade over, rather than jump."""
         old, new = (self._project(self._measure(patch, fit)) for fit in (before, after))
-        self._gap, self._gap_time = self._remaining_gap(time) + old - new, time
+        self._gap, self._gap_time = self._gap * self._fading(time) + old - new, time
 
     def compare_with_known(self, mouth: Mouth, time: float) -> None:
         known = self._model.known
@@ -85,12 +91,14 @@ class LipFeatures:
         self._strangeness.add(math.sqrt(max(distances.min(), 0)) / known.spread, time)
 
     def _measure(self, patch: Patch, fit: Fit) -> Mouth:
-        return measure_mouth(self._warp, patch, fit.pose, fit.shape, self._mean_shape.value)
+        return self._gauge.measure(patch, fit.pose, fit.shape, self._mean_shape)
 
     def _project(self, mouth: Mouth) -> np.ndarray:
-        model = self._model.mouth
-        parts = model.shape_basis @ mouth.shape, model.appearance_basis @ mouth.texture
-        return np.concatenate(parts, dtype=np.float32)
+        model, values = self._model.mouth, np.empty_like(self._mean)
+        kernels.project(
+            model.shape_basis, mouth.shape, model.appearance_basis, mouth.texture, values
+        )
+        return values
 
-    def _remaining_gap(self, time: float) -> np.ndarray:
-        return self._gap * math.exp(-abs(time - self._gap_time) / _BRIDGE_SECONDS)
+    def _fading(self, time: float) -> float:
+        return math.exp(-abs(time - self._gap_time) / _BRIDGE_SECONDS)

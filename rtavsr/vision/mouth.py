@@ -19,7 +19,6 @@ _FOLLOW = 0.5
 
 _POINTS = np.r_[np.arange(len(MIRROR))[LIPS], CHIN]
 _HALF = _POINTS[MIRROR[_POINTS] >= _POINTS]
-_OTHER_HALF = MIRROR[_HALF]
 
 
 class Mouth(NamedTuple):
@@ -29,10 +28,18 @@ class Mouth(NamedTuple):
     contrast: float  # the standard deviation of the texture's brightness
 
 
-def measure_mouth(
-    warp: PiecewiseAffineWarp, patch: Patch, pose: Pose, shape: np.ndarray, mean_shape: np.ndarray
-) -> Mouth:
-    mesh = patch.locate(pose.place(mean_shape + _FOLLOW * (shape - mean_shape)))
-    half = (shape[_HALF] - shape[_OTHER_HALF].conj()).astype(np.complex64) / 2
-    measured = kernels.mouth_texture(patch.grey, patch.redness, mesh, MIRROR, warp.layout)
-    return Mouth(half.view(np.float32), *measured)
+class MouthGauge:
+    """Each measurement overwrites the arrays of the last."""
+
+    def __init__(self, warp: PiecewiseAffineWarp) -> None:
+        self._out = (
+            np.empty(2 * len(_HALF), np.float32),
+            np.empty(2 * len(warp.positions), np.float32),
+        )
+        self._fixed: tuple = _FOLLOW, MIRROR, _HALF, warp.layout, *warp.scratch(), *self._out
+
+    def measure(self, patch: Patch, pose: Pose, shape: np.ndarray, mean_shape: np.ndarray) -> Mouth:
+        grey, redness, origin, step = patch
+        place = pose.scale / step, (pose.shift - origin) / step
+        levels = kernels.mouth(grey, redness, *place, shape, mean_shape, *self._fixed)
+        return Mouth(*self._out, *levels)

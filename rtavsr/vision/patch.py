@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from rtavsr.jit import kernel
+from rtavsr.jit import kernel_in_place
 from rtavsr.vision.landmarks import LEFT_EYE, RIGHT_EYE
 
 _MOST_PIXELS = 90  # a face unit, after shrinking
@@ -87,39 +87,47 @@ def smooth_patch(pixels: np.ndarray, box: Box, size: float) -> Patch:
     """The box's pixels, smoothed for a face of `size` frame pixels a unit."""
     sigma = math.sqrt(max((_BLUR * size / box.factor) ** 2 - _PIXEL_BLUR**2, 0.01))
     near, far = math.exp(-0.5 / sigma**2), math.exp(-2 / sigma**2)
-    taps = np.array([1, near, far], np.float32) / np.float32(1 + 2 * near + 2 * far)
-    grey, redness = _planes(pixels, taps)
-    return Patch(grey, redness, box.origin, float(box.factor))
+    height, width, _ = pixels.shape
+    planes = np.empty((2, height, width), np.uint8)
+    _planes(pixels, near, far, np.empty((3, (height + 4) * width), np.float32), planes)
+    return Patch(planes[0], planes[1], box.origin, float(box.factor))
 
 
-@kernel
-def _planes(colour: np.ndarray, taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@kernel_in_place
+def _planes(colour: np.ndarray, near: float, far: float, work: np.ndarray, out: np.ndarray) -> None:
+    """Each loop runs over a whole plane, as a row is too short to vectorise well."""
     height, width, _ = colour.shape
-    flat = colour.ravel()
-    grey, redness = np.empty(height * width, np.float32), np.empty(height * width, np.float32)
+    flat, grey, redness = colour.reshape(colour.size), work[0, 2 * width :], work[1, 2 * width :]
     for i in range(height * width):
         b, g, r = np.float32(flat[3 * i]), np.float32(flat[3 * i + 1]), np.float32(flat[3 * i + 2])
         grey[i] = np.float32(0.114) * b + np.float32(0.587) * g + np.float32(0.299) * r
         redness[i] = min(max(np.float32(128) + r - g, np.float32(0)), np.float32(255))
-    return _blur(grey.reshape(height, width), taps), _blur(redness.reshape(height, width), taps)
+    total = np.float32(1 + 2 * near + 2 * far)
+    taps = np.float32(1) / total, np.float32(near) / total, np.float32(far) / total
+    for plane in range(2):
+        _blur(work[plane], taps, work[2], out[plane])
 
 
-@kernel
-def _blur(plane: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """Five symmetric taps each way, to uint8; several times faster than OpenCV's at this size."""
-    height, width = plane.shape
-    own, near, far = taps[0], taps[1], taps[2]
-    blurred, row = np.empty((height, width), np.uint8), np.empty(width + 4, np.float32)
-    for y in range(height):
-        a, b, c = plane[max(y - 2, 0)], plane[max(y - 1, 0)], plane[y]
-        d, e = plane[min(y + 1, height - 1)], plane[min(y + 2, height - 1)]
-        for x in range(width):
-            row[x + 2] = own * c[x] + near * (b[x] + d[x]) + far * (a[x] + e[x])
-        row[0] = row[1] = row[2]
-        row[width + 2] = row[width + 3] = row[width + 1]
-        for x in range(width):
-            value = (
-                own * row[x + 2] + near * (row[x + 1] + row[x + 3]) + far * (row[x] + row[x + 4])
-            )
-            blurred[y, x] = np.int32(value + np.float32(0.5))
-    return blurred
+@kernel_in_place
+def _blur(plane: np.ndarray, taps: tuple, down: np.ndarray, out: np.ndarray) -> None:
+    """Five symmetric taps each way, to uint8; several times faster than OpenCV's at this size.
+
+    `plane` is flat, with two spare rows above and two below.
+    """
+    (own, near, far), width, size, half = taps, out.shape[1], out.size, np.float32(0.5)
+    a, b, c, d, e = plane, plane[width:], plane[2 * width :], plane[3 * width :], plane[4 * width :]
+    for x in range(width):
+        a[x] = b[x] = c[x]
+        c[size + x] = d[size + x] = b[size + x]
+    for i in range(size):
+        down[i] = own * c[i] + near * (b[i] + d[i]) + far * (a[i] + e[i])
+    flat = out.reshape(size)
+    for i in range(size - 4):
+        value = own * down[i + 2] + near * (down[i + 1] + down[i + 3])
+        flat[i + 2] = np.int32(value + far * (down[i] + down[i + 4]) + half)
+    last = width - 1
+    for y in range(len(out)):  # near the sides, that took in the next row
+        row = down[y * width :]
+        for x in (0, 1, last - 1, last):
+            value = own * row[x] + near * (row[max(x - 1, 0)] + row[min(x + 1, last)])
+            out[y, x] = np.int32(value + far * (row[max(x - 2, 0)] + row[min(x + 2, last)]) + half)

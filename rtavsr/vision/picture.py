@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from rtavsr.jit import kernel_in_place
+
 _DARKEST = (
     4.0  # the green channel's standard deviation; less is a lens cap, a finger or an unlit room
 )
@@ -25,13 +27,14 @@ class FreezeWatch:
         self._previous = np.empty(0, np.uint8)
         self._changed_at = -math.inf
         self._changes_owed = 0
+        self.plainly_lit = False  # whether these pixels alone show that the picture is not dark
         self.staleness = 0.0  # 0 for a new picture, 1 when it is about to count as frozen
 
     def is_frozen(self, pixels: np.ndarray, time: float) -> bool:
-        if (
-            pixels.shape != self._previous.shape
-            or cv2.norm(pixels, self._previous, cv2.NORM_L1) > _LEAST_CHANGE * pixels.size
-        ):
+        same_box = pixels.shape == self._previous.shape
+        change, spread = _compare(pixels, self._previous if same_box else pixels)
+        self.plainly_lit = spread > 3 * _DARKEST
+        if change > _LEAST_CHANGE or not same_box:
             self._changed_at = time
             self._changes_owed = max(self._changes_owed - 1, 0)
         self._previous = pixels
@@ -39,3 +42,19 @@ class FreezeWatch:
         if self.staleness > 1:
             self._changes_owed = _CHANGES_TO_THAW
         return self._changes_owed > 0
+
+
+@kernel_in_place
+def _compare(pixels: np.ndarray, previous: np.ndarray) -> tuple[float, float]:
+    """The mean change, and the standard deviation."""
+    change = total = square = np.int64(0)
+    for y in range(len(pixels)):
+        moved = level = power = np.int32(0)  # 32 bits vectorise best
+        for x in range(pixels.shape[1]):
+            value = np.int32(pixels[y, x])
+            moved = np.int32(moved + abs(np.int32(value - previous[y, x])))
+            level, power = np.int32(level + value), np.int32(power + value * value)
+        change, total, square = change + moved, total + level, square + power
+    return change / pixels.size, math.sqrt(
+        max(square / pixels.size - (total / pixels.size) ** 2, 0)
+    )

@@ -4,16 +4,19 @@ Nothing here compares the lips with other people's, as their colour, and their c
 skin or hair around them, say who is in view and not how well.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
+from rtavsr.jit import kernel
 from rtavsr.model.face import MouthModel
 from rtavsr.vision import kernels
 from rtavsr.vision.features import prepare_mouth
 from rtavsr.vision.landmarks import LEFT_EYE, MIRROR, NOSE_TIP, OUTER_LIPS, RIGHT_EYE, procrustes
 from rtavsr.vision.mouth import Mouth
 from rtavsr.vision.patch import Patch
+from rtavsr.vision.warp import PiecewiseAffineWarp
 
 _LIPS_ACROSS, _LIPS_DOWN = 0.34, 0.16  # face units from their centre
 _HIGHLIGHT = 0.97  # the share of the face's box that is darker than its highlights
@@ -42,27 +45,60 @@ def judge_view(model: MouthModel, patch: Patch, mesh: np.ndarray) -> View:
     warp, _ = prepare_mouth(model)
     pose = procrustes(warp.reference, mesh)
     shape, located = pose.remove(mesh), patch.locate(mesh)
-    offset = warp.positions - warp.reference[OUTER_LIPS].mean()
-    lips = np.flatnonzero((offset.real / _LIPS_ACROSS) ** 2 + (offset.imag / _LIPS_DOWN) ** 2 < 1)
-
-    halves = [kernels.sample(patch.grey, side, warp.layout) for side in (located, located[MIRROR])]
-    # Only edges that run across: side light and a slight turn make the others differ.
-    left, right = (warp.gradient(half)[1, lips] * model.canvas.spacing for half in halves)
-    left, right = left - left.mean(), right - right.mean()
-    symmetry = np.mean(left * right) / (left.std() * right.std() + _FLAT**2)
-    both = (halves[0] + halves[1]) / 2
-    sharpness = warp.curvature(both)[lips].std() / (both[lips].std() + _FLAT)
+    left, right = (kernels.sample(patch.grey, m, warp.layout) for m in (located, located[MIRROR]))
+    symmetry, sharpness, exposure = _examine(patch.grey, left, right, *_lip_pixels(warp))
     turn = abs((shape[NOSE_TIP] - (shape[LEFT_EYE] + shape[RIGHT_EYE]) / 2).real)
-    corners = located[OUTER_LIPS]
     height, width = patch.grey.shape
-    inside = (abs(corners.real - width / 2) < width / 2) & (corners.imag < height)
+    inside = [0 < p.real < width and p.imag < height for p in located[OUTER_LIPS].tolist()]
     quality = (
         _ramp(symmetry, 0.3, 0.55)
         * _ramp(sharpness, 0.06, 0.125)
         * _ramp(turn, 0.45, 0.15)  # about 50 and 20 degrees
         * _ramp(abs(pose.scale), 10, 30)  # pixels between the eyes' outer corners
-        * _ramp(inside.mean(), 0.6, 1)
+        * _ramp(sum(inside) / len(inside), 0.6, 1)
     )
-    levels = np.bincount(patch.grey.ravel()).cumsum()
-    highlight = np.searchsorted(levels, _HIGHLIGHT * levels[-1])
-    return View(float(symmetry), quality, float(highlight / (both.mean() + 0.5)))
+    return View(symmetry, quality, exposure)
+
+
+@functools.lru_cache(maxsize=4)
+def _lip_pixels(warp: PiecewiseAffineWarp) -> tuple[np.ndarray, np.ndarray]:
+    """Their places in a texture, and [4, pixels] those of their neighbours."""
+    offset = warp.positions - warp.reference[OUTER_LIPS].mean()
+    lips = np.flatnonzero((offset.real / _LIPS_ACROSS) ** 2 + (offset.imag / _LIPS_DOWN) ** 2 < 1)
+    return lips, np.ascontiguousarray(warp.neighbours[:, lips])
+
+
+@kernel
+def _examine(
+    grey: np.ndarray, left: np.ndarray, right: np.ndarray, lips: np.ndarray, beside: np.ndarray
+) -> tuple[float, float, float]:
+    """The symmetry, the sharpness and the exposure."""
+    both, rows = (left + right) / 2, np.empty((4, len(lips)))
+    for n, own in enumerate(lips):
+        after, before, below, above = beside[:, n]
+        # Only edges that run across: side light and a slight turn make the others differ.
+        steps = max(int(below != own) + int(above != own), 1)
+        rows[0, n] = (left[below] - left[above]) / steps
+        rows[1, n] = (right[below] - right[above]) / steps
+        rows[2, n] = both[own] - (both[after] + both[before] + both[below] + both[above]) / 4
+        rows[3, n] = both[own]
+    for k in range(len(rows)):
+        rows[k] = rows[k] - _mean(rows[k])
+    of_left, of_right, detail, contrast = [np.sqrt(_mean(row * row)) for row in rows]
+    levels = np.zeros(256, np.int32)
+    for level in grey.ravel():
+        levels[level] += 1
+    highlight, darker = 0, levels[0]
+    while darker < _HIGHLIGHT * grey.size:
+        highlight += 1
+        darker += levels[highlight]
+    symmetry = _mean(rows[0] * rows[1]) / (of_left * of_right + _FLAT**2)
+    return symmetry, detail / (contrast + _FLAT), highlight / (_mean(both) + 0.5)
+
+
+@kernel
+def _mean(values: np.ndarray) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total / len(values)

@@ -14,7 +14,7 @@ from rtavsr.vision.follower import FaceFollower
 from rtavsr.vision.landmarks import as_pairs, as_points, lip_opening
 from rtavsr.vision.patch import cut_patch, face_box
 from rtavsr.vision.picture import FreezeWatch, is_dark
-from rtavsr.vision.quality import frame_quality
+from rtavsr.vision.quality import frame_quality, judge_view
 from rtavsr.vision.search import FaceSearch
 
 
@@ -56,15 +56,17 @@ class LipTracker:
 
         A `resting` face is anchored more rarely.
         """
-        if is_dark(image):
-            self.reset()
-            self.state = "dark"
-            return None
         if self._face and self._face.frame_shape != image.shape:
             self.reset()
         if face := self._face:
             patch = face.cut(image)
-            if self._freeze.is_frozen(patch.grey, time):
+            frozen = self._freeze.is_frozen(patch.grey, time)
+        if not (face and self._freeze.plainly_lit) and is_dark(image):
+            self.reset()
+            self.state = "dark"
+            return None
+        if face:
+            if frozen:
                 self.state = "frozen"
                 return None
             anchored = face.follow(image, patch, time, iterations, resting)
@@ -117,6 +119,8 @@ def warm_up(face_model: FaceModel) -> None:
     image = np.random.default_rng(0).integers(256, size=(200, 200, 3), dtype=np.uint8)
     mesh = 100 + 100j + 60 * as_points(face_model.tracking.canvas.reference)
     patch = cut_patch(image, face_box(image, mesh), 60)
+    FreezeWatch().is_frozen(patch.grey, 0.0)
+    judge_view(face_model.mouth, patch, mesh)
     fitter = FaceFitter(face_model.tracking)
     fitter.learn(patch, mesh)
     LipFeatures(face_model).extract(patch, fitter.fit(patch, fitter.describe(mesh), 1), 0.0)

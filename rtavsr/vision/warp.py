@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtavsr.model.face import Canvas
+from rtavsr.vision.kernels import SCRATCH_ROWS
 from rtavsr.vision.landmarks import as_points
 
 
@@ -28,9 +29,14 @@ class PiecewiseAffineWarp:
         index = np.full((row.max() + 2, column.max() + 2), -1)
         own = index[row, column] = np.arange(len(owner))
         beside = index[[row, row, row + 1, row - 1], [column + 1, column - 1, column, column]]
-        self._neighbours = np.where(beside < 0, own, beside)
+        self.neighbours = np.where(beside < 0, own, beside)
         steps = np.maximum((beside >= 0).reshape(2, 2, -1).sum(axis=1), 1)
         self._spans = (steps * canvas.spacing).astype(np.float32)
+
+    def scratch(self) -> tuple[np.ndarray, np.ndarray]:
+        """Room for a kernel's pixels and for a mesh. Each thread needs its own."""
+        pixels = np.empty((SCRATCH_ROWS, len(self.positions)), np.float32)
+        return pixels, np.empty_like(self.reference)
 
     def spread(self, motions: np.ndarray) -> np.ndarray:
         """How every pixel moves when the mesh's points move by `motions` [..., points]."""
@@ -40,9 +46,5 @@ class PiecewiseAffineWarp:
 
     def gradient(self, texture: np.ndarray) -> np.ndarray:
         """[2, pixels]: along x and y, a face unit."""
-        beside = texture[self._neighbours]
+        beside = texture.take(self.neighbours)
         return (beside[::2] - beside[1::2]) / self._spans
-
-    def curvature(self, texture: np.ndarray) -> np.ndarray:
-        """[pixels]: each one's difference from the mean of its neighbours."""
-        return texture - texture[self._neighbours].mean(axis=0)

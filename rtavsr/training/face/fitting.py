@@ -14,7 +14,7 @@ from rtavsr.vision import landmarks
 from rtavsr.vision.features import speechless_distances, unit_rows
 from rtavsr.vision.kernels import face_texture
 from rtavsr.vision.landmarks import as_pairs, as_points, procrustes
-from rtavsr.vision.mouth import measure_mouth
+from rtavsr.vision.mouth import MouthGauge
 from rtavsr.vision.warp import PiecewiseAffineWarp
 
 _SHAPE_MODES, _APPEARANCE_MODES = 20, 24
@@ -138,7 +138,7 @@ def _mouths(
     views = zip(
         (face.patch for face in faces), poses, shapes, _own_mean(shapes, faces), strict=True
     )
-    mouths = [measure_mouth(warp, *view) for view in views]
+    mouths = [MouthGauge(warp).measure(*view) for view in views]
     return (
         np.array([mouth.shape for mouth in mouths]),
         np.array([mouth.texture for mouth in mouths]),
