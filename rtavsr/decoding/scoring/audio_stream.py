@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rtavsr.audio.declipping import FULL_SCALE, Declipper
 from rtavsr.audio.front_end import CUES, AudioFrontEnd
 from rtavsr.audio.samples import Resampler
 from rtavsr.decoding.scoring.frames import LEVEL, PEAK_SNR, SPEECH, Frames
@@ -20,7 +21,7 @@ RECALL_SECONDS = 0.3  # of dozing that are heard after all, as moving lips are n
 NOISE_SECONDS = 2.0  # of frames without speech, whose median level is the displayed noise
 AFTER_SPEECH_SECONDS = 0.3  # that count as speech too
 SILENT_DB = -120.0
-FULL_SCALE, CLIPPING_ALLOWED, MOST_CLIPPED_SECONDS = 0.99, 0.01, 0.02
+CLIPPING_ALLOWED, MOST_CLIPPED_SECONDS = 0.01, 0.02
 
 _Frame = tuple[float, np.ndarray, np.ndarray]  # its time, spliced vector and cues
 
@@ -30,7 +31,7 @@ class AudioStream:
         self, model: Model, rate: int, frames: Frames, on_written: Callable[[slice], None]
     ) -> None:
         self.rate, self._frames, self._on_written = rate, frames, on_written
-        self._resampler = Resampler(rate)
+        self._declipper, self._resampler = Declipper(rate), Resampler(rate)
         projection = model.audio.projection
         self._front_end = AudioFrontEnd(model.front_end, projection.offsets, model.frame_step)
         self._projector = Projector(projection)
@@ -71,10 +72,10 @@ class AudioStream:
         if clipped or self.clipped_seconds:
             total = self.clipped_seconds + (clipped - CLIPPING_ALLOWED * len(samples)) / self.rate
             self.clipped_seconds = min(max(total, 0.0), MOST_CLIPPED_SECONDS)
-        self._front_end.push(self._resampler.push(samples))
+        self._front_end.push(self._resampler.push(self._declipper.push(samples, clipped > 0)))
 
     def finish(self) -> None:
-        self._front_end.push(self._resampler.push(np.zeros(0, np.float32), last=True))
+        self._front_end.push(self._resampler.push(self._declipper.finish(), last=True))
         self.write(may_doze=False, last=True)
 
     def write(self, may_doze: bool, last: bool = False) -> None:
