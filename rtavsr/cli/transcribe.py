@@ -15,6 +15,7 @@ from rtavsr.cli.main import report_error
 from rtavsr.cli.printing import EventPrinter
 from rtavsr.errors import RtavsrError
 from rtavsr.events import Event, Final, Rejected
+from rtavsr.jit import announcing_compilation
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer, Streams, warm_up
 
@@ -61,7 +62,9 @@ def command(
     recognizer = Recognizer(
         load_model(model), grammar, streams=streams, threshold=threshold, pause=pause, wake=wake
     )
-    warm_up(recognizer.model, streams)
+    if PIPE in files:  # a file can wait for its kernels, and one of sound alone needs few of them
+        warm_up(recognizer.model, streams)
+    click.get_current_context().with_resource(announcing_compilation())
     printer = EventPrinter(as_json, named=len(files) > 1)
     failed = False
     for file in files:

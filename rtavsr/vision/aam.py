@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtavsr.blas import one_blas_thread
 from rtavsr.model.face import TrackingModel
 from rtavsr.vision import kernels
 from rtavsr.vision.landmarks import NOSE_TIP, Pose, as_points, procrustes
@@ -96,6 +97,7 @@ class FaceFitter:
         seen, own = (values[upper] - values[upper].mean() for values in (texture, self._template))
         return float(seen @ own / (np.linalg.norm(seen) * np.linalg.norm(own) + 1e-9))
 
+    @one_blas_thread()
     def _precompute(self) -> None:
         aam = self._aam
         blend = _STORED_MEAN_WEIGHT / (_STORED_MEAN_WEIGHT + self.lessons)

@@ -3,7 +3,7 @@
 import mmap
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from rtavsr.errors import RtavsrError
@@ -23,6 +23,7 @@ def look_up(word: str) -> tuple[Phones, ...]:
     return _unmarked(look_up_with_stress(word))
 
 
+@lru_cache(maxsize=16)  # pronouncing asks for a word several times over
 def look_up_with_stress(word: str) -> Sequence[str]:
     """As the dictionary writes them, such as "AH0 B AW1 T"."""
     lines = _lines()
@@ -34,7 +35,7 @@ def look_up_with_stress(word: str) -> Sequence[str]:
     start = word.encode(errors="replace") + b"\t"
     offset = bisect_left(range(len(lines) - 1), start, key=entry_at)
     found, *ways = entry_at(offset).decode().split("\t")
-    return ways if found == word else ()
+    return tuple(ways) if found == word else ()
 
 
 def all_entries() -> Iterator[tuple[str, tuple[Phones, ...]]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
+from rtavsr.blas import one_blas_thread
 from rtavsr.decoding.grammar.dictionary import VOWELS, Phones
 
 FILE = Path(__file__).parents[2] / "data" / "guesser.safetensors"
@@ -22,18 +23,22 @@ _BEAM = 4
 _RUNNER_UP = np.log(4)  # a second guess is kept if it is at least a quarter as likely
 
 
+@one_blas_thread()
 def guess(word: str) -> tuple[Phones, ...]:
     """The likeliest one or two pronunciations of a word made of `LETTERS`."""
     weights, sounds = _network()
     paths = np.full((1, MEMORY), -1)  # (beam, sounds so far), the latest first
     scores = np.zeros(1)
-    for window in letter_windows(word)[::-1]:
-        letters = np.tile(weights["letters"][window].ravel(), (len(paths), 1))
-        values = np.hstack([letters, weights["sounds"][paths[:, :MEMORY]].reshape(len(paths), -1)])
-        for layer in range(LAYERS):
-            values = np.maximum(values, 0) if layer else values
-            values = values @ weights[f"weight{layer}"].T + weights[f"bias{layer}"]
-        totals = (scores[:, None] + values - np.logaddexp.reduce(values, 1)[:, None]).ravel()
+    windows = weights["letters"][letter_windows(word)[::-1]]
+    windows = windows.reshape(len(word), windows.shape[1] * windows.shape[2])
+    of_letters, of_sounds = np.split(weights["weight0"].T, [windows.shape[1]])
+    for from_letters in windows @ of_letters + weights["bias0"]:
+        heard = weights["sounds"][paths[:, :MEMORY]].reshape(len(paths), -1)
+        values = from_letters + heard @ of_sounds
+        for layer in range(1, LAYERS):
+            values = np.maximum(values, 0) @ weights[f"weight{layer}"].T + weights[f"bias{layer}"]
+        values -= values.max(axis=1, keepdims=True)
+        totals = ((scores - np.log(np.exp(values).sum(axis=1)))[:, None] + values).ravel()
         best = np.argsort(-totals)[:_BEAM]
         earlier, sound = np.divmod(best, len(sounds))
         paths, scores = np.column_stack([sound, paths[earlier]]), totals[best]

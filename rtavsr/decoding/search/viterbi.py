@@ -124,13 +124,9 @@ class Search:
         if frames is None:
             frames = int(self._history[last % len(self._history), slot]["age"]) + 1
         frames = min(frames, last + 1, len(self._history) - back)
-        slots, states, starts = _trace_back(self._history, last, slot, frames)
-        bounds, names = [*starts.tolist(), frames], self.graph.words
-        words = [
-            Segment(names[word], slice(bounds[n], bounds[n + 1]))
-            for n, word in enumerate(self.graph.word[states[starts]].tolist())
-            if word != NO_WORD
-        ]
+        slots, states, spans = _trace_back(self._history, last, slot, frames, self.graph.word)
+        names = self.graph.words
+        words = [Segment(names[word], slice(start, end)) for word, start, end in spans.tolist()]
         return Path(slots, states, words)
 
     def quiet_frames(self, slot: int) -> int:
@@ -291,16 +287,21 @@ def _cutoff(scores: np.ndarray, best: float, beam: float, max_active: int) -> fl
 
 @kernel
 def _trace_back(
-    history: np.ndarray, last_frame: int, slot: int, frames: int
+    history: np.ndarray, last_frame: int, slot: int, frames: int, word: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The slots, the states, and the frames in which a word or a pause starts."""
+    """The slots, the states, and [words, 3]: each word, its first frame and its end."""
     slots, states = np.empty(frames, np.int32), np.empty(frames, np.int32)
-    starts = np.empty(frames, np.bool_)
+    spans, first, end = np.empty((frames, 3), np.int32), frames, frames
     for t in range(frames - 1, -1, -1):
         token = history[(last_frame - (frames - 1 - t)) % len(history), slot]
-        slots[t], states[t], starts[t] = slot, token.state, token.entered or t == 0
+        slots[t], states[t] = slot, token.state
+        if token.entered or t == 0:
+            if word[token.state] != NO_WORD:
+                first -= 1
+                spans[first, 0], spans[first, 1], spans[first, 2] = word[token.state], t, end
+            end = t
         slot = token.previous
-    return slots, states, np.nonzero(starts)[0]
+    return slots, states, spans[first:]
 
 
 @kernel
