@@ -63,7 +63,7 @@ def test_taking_frames_in_batches_does_not_delay_a_final(corpus, monkeypatch):
         return [[(f.at, f.confidence) for f in only(Final, events)] for events in runs]
 
     batched = finals()
-    monkeypatch.setattr(decoder, "BATCH", 1)
+    monkeypatch.setattr(decoder.Decoder, "slack", 1)
     assert batched == finals() and all(batched)
 
 

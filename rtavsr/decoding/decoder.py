@@ -99,7 +99,8 @@ class Decoder:
     @property
     def slack(self) -> int:
         """Frames that may wait to be taken together, which is cheaper, and not delay a final."""
-        return 1 if self.busy and self.search.ending > -self._margins.sentence else BATCH
+        ending = max(self.search.ending, self.wake.ending if self.wake else -np.inf)
+        return 1 if ending > -self._margins.sentence and (self.busy or self.wake) else 2 * BATCH
 
     @property
     def hears_speech(self) -> bool:

@@ -38,6 +38,11 @@ class WakeWatch:
         self._ending = -math.inf  # the score of the phrase, had it ended in the last frame
         self.awake_until = -math.inf
 
+    @property
+    def ending(self) -> float:
+        """The score of the phrase, were it to end now, less the best path's."""
+        return self._search.ending
+
     def step(
         self,
         scorer: Scorer,
