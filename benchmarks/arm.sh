@@ -1,9 +1,10 @@
 #!/bin/bash
 # Installs the wheel for aarch64 Linux, and checks under qemu-user that it gives this machine's words.
+# Given GRID recordings, it also counts the instructions that they take.
 #
 #     benchmarks/arm.sh FOLDER [RECORDING...]
 #
-# Run it in the project's environment, on Debian or Ubuntu with qemu-user-static and ffmpeg.
+# Run it in the project's environment, on Debian or Ubuntu with qemu-user, gcc and ffmpeg.
 # FOLDER keeps the ARM Python, libraries and compiled kernels, so that a second run is quick.
 set -euo pipefail
 
@@ -52,7 +53,17 @@ describe_cores() {
 # The Raspberry Pi 4's core, so that an instruction which only newer ones have would fail.
 arm_python() {
     PYTHONPATH="$folder/site" NUMBA_CACHE_DIR="$folder/kernels" \
-        qemu-aarch64-static -cpu cortex-a72 -L "$folder/root" "$folder/root/usr/bin/python3" -s -P "$@"
+        qemu-aarch64 -cpu cortex-a72 -L "$folder/root" "$folder/root/usr/bin/python3" -s -P "$@"
+}
+
+count_instructions() {
+    local major
+    major=$(qemu-aarch64 --version | grep -oP 'version \K\d+')
+    gcc -O2 -shared -fPIC -DPLUGIN_VERSION=$((major < 9 ? 1 : 2)) -o "$folder/count.so" \
+        "$project/benchmarks/count_instructions.c"
+    ln -sfn "$project/benchmarks" "$folder/site/benchmarks"
+    QEMU_PLUGIN="$folder/count.so" INSTRUCTION_COUNT="$folder/count" OPENBLAS_NUM_THREADS=1 \
+        arm_python -m benchmarks.instructions "${recordings[@]}"
 }
 
 install_wheel() {
@@ -65,7 +76,7 @@ install_wheel() {
     rm -rf "$folder/wheel" "$folder/site"
     python -m hatchling build --target wheel --directory "$folder/wheel"
     python -m pip install --quiet --no-compile --only-binary :all: --python-version "$version" \
-        "${platforms[@]}" --target "$folder/site" "$folder"/wheel/*.whl
+        "${platforms[@]}" --target "$folder/site" "$folder"/wheel/*.whl pocketsphinx
 }
 
 # FFmpeg's conversion to RGB rounds differently on ARM, which can tip a near tie when there is no
@@ -104,3 +115,4 @@ all_words arm_python | tee "$folder/arm.txt"
 grep -q ' final ' "$folder/here.txt" || { echo "Nothing was recognised here." >&2; exit 1; }
 diff "$folder/here.txt" "$folder/arm.txt"
 echo "The same words on aarch64 as on $(uname -m): $(wc -l <"$folder/arm.txt") results."
+[ $# -lt 2 ] || count_instructions

@@ -98,6 +98,19 @@ def recognise(recognizer: Recognizer, signals: Iterable[Signal]) -> list[Final]:
     return [event for event in events + recognizer.finish() if isinstance(event, Final)]
 
 
+def as_pcm(chunks: Iterable[AudioChunk]) -> list[bytes]:
+    return [(chunk.samples.clip(-1, 1) * 32767).astype(np.int16).tobytes() for chunk in chunks]
+
+
+def sphinx_words(decoder: Any, chunks: list[bytes]) -> str:
+    decoder.start_utt()
+    for chunk in chunks:
+        decoder.process_raw(chunk)
+    decoder.end_utt()
+    hypothesis = decoder.hyp()
+    return hypothesis.hypstr if hypothesis else ""
+
+
 def use_one_core() -> None:
     """For this process and all that it starts."""
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])

@@ -22,7 +22,15 @@ import numpy as np
 import pocketsphinx
 
 from benchmarks import measuring
-from benchmarks.measuring import RTAVSR, as_delivered, process_cost, recognise, timed
+from benchmarks.measuring import (
+    RTAVSR,
+    as_delivered,
+    as_pcm,
+    process_cost,
+    recognise,
+    sphinx_words,
+    timed,
+)
 from rtavsr.capture.signals import VideoFrame
 from rtavsr.model.file import BUNDLED_MODEL, load_model
 from rtavsr.recognizer import Recognizer, warm_up
@@ -45,15 +53,6 @@ def show_ratio(figure: str, ours: float, other: float, unit: str, target: float 
     show(figure, f"{ours:.3g} against {other:.3g} {unit}", ours / other, "x", target)
 
 
-def sphinx_words(decoder: pocketsphinx.Decoder, chunks: list[bytes]) -> str:
-    decoder.start_utt()
-    for chunk in chunks:
-        decoder.process_raw(chunk)
-    decoder.end_utt()
-    hypothesis = decoder.hyp()
-    return hypothesis.hypstr if hypothesis else ""
-
-
 def enlarged(frame: VideoFrame, height: int, width: int) -> VideoFrame:
     """The same view through a finer and wider camera."""
     scale = height / frame.image.shape[0]
@@ -74,8 +73,7 @@ def compare_engines(rows: list[dict[str, str]], model_path: Path, grammar: Path)
     for index, row in enumerate(rows):
         clip = measuring.decode_clip(row)
         feeds = {"audio": as_delivered(clip.samples), "av": as_delivered(clip.samples, clip.frames)}
-        pcm = [(c.samples.clip(-1, 1) * 32767).astype(np.int16).tobytes() for c in feeds["audio"]]
-        cost, text = timed(sphinx_words, sphinx, pcm)
+        cost, text = timed(sphinx_words, sphinx, as_pcm(feeds["audio"]))
         costs["PocketSphinx"].append((cost, clip.seconds))
         words["PocketSphinx"].append(text)
         for streams, signals in feeds.items():

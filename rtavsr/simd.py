@@ -5,6 +5,7 @@ No index is checked.
 """
 
 import platform
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -14,10 +15,9 @@ from numba.extending import models, register_model
 
 intrinsic: Any = extending.intrinsic  # callers leave out the first parameter
 
-# x86 adds each two neighbouring products in one instruction. ARM multiplies and adds in one, so
-# there they are summed apart until the end.
-_ADDS_PAIRS = platform.machine().lower() in ("x86_64", "amd64")
-LANES = 16 if _ADDS_PAIRS else 8  # four sums of this width leave half of the registers free
+LANES = 16  # four sums of this width fill half of the registers
+# Inputs that a lane takes at once: x86 adds two products in one instruction.
+GROUP = 2 if platform.machine().lower() in ("x86_64", "amd64") else 1
 
 _I8, _I16, _I32, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
 
@@ -34,9 +34,8 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.code)
 
 
-_FLOATS, _PAIRS = _Vector(_F32, LANES), _Vector(_I16, 2 * LANES)
-_SUMS = _Vector(_I32, LANES if _ADDS_PAIRS else 2 * LANES)
-_WIDE = ir.VectorType(_I32, 2 * LANES)
+_FLOATS, _SUMS = _Vector(_F32, LANES), _Vector(_I32, LANES)
+_CODES = _Vector(_I16, GROUP * LANES)
 
 
 def _address(context: Any, builder: Any, kind: Any, place: Any, target: ir.Type) -> Any:
@@ -52,10 +51,6 @@ def _pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:
 def _repeat(builder: Any, value: Any) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
     return _pick(builder, single, [0] * LANES)
-
-
-def _add_pairs(builder: Any, wide: Any) -> Any:
-    return builder.add(*(_pick(builder, wide, range(first, 2 * LANES, 2)) for first in (0, 1)))
 
 
 @intrinsic
@@ -114,33 +109,31 @@ def no_sums(_: Any) -> Any:
 
 
 @intrinsic
-def load_pairs(_: Any, codes: Any, at: Any) -> Any:
-    """A pair of int8 for each lane."""
+def load_codes(_: Any, codes: Any, at: Any) -> Any:
+    """GROUP int8 for each lane."""
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, codes, values, ir.VectorType(_I8, 2 * LANES))
-        return builder.sext(builder.load(address, align=1), _PAIRS.code)
+        address = _address(context, builder, codes, values, ir.VectorType(_I8, GROUP * LANES))
+        return builder.sext(builder.load(address, align=1), _CODES.code)
 
-    return _PAIRS(codes, types.intp), code
+    return _CODES(codes, types.intp), code
 
 
 @intrinsic
-def add_products(_: Any, sums: Any, pairs: Any, x: Any, at: Any) -> Any:
-    """Add to each lane the dot product of its pair with the two int16 at `at` in `x`."""
+def add_products(_: Any, sums: Any, codes: Any, x: Any, at: Any) -> Any:
+    """Add to each lane the dot product of its codes with the GROUP int16 at `at` in `x`."""
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        both = builder.load(_address(context, builder, x, values[2:], _I32), align=2)
-        factors = values[1], builder.bitcast(_repeat(builder, both), _PAIRS.code)
-        products = builder.mul(*(builder.sext(factor, _WIDE) for factor in factors))
-        return builder.add(values[0], _add_pairs(builder, products) if _ADDS_PAIRS else products)
+        address = _address(context, builder, x, values[2:], ir.IntType(16 * GROUP))
+        inputs = builder.bitcast(_repeat(builder, builder.load(address, align=2)), _CODES.code)
+        wide = ir.VectorType(_I32, GROUP * LANES)
+        products = builder.mul(builder.sext(values[1], wide), builder.sext(inputs, wide))
+        parts = (_pick(builder, products, range(n, GROUP * LANES, GROUP)) for n in range(GROUP))
+        return builder.add(values[0], reduce(builder.add, parts))
 
-    return _SUMS(_SUMS, _PAIRS, x, types.intp), code
+    return _SUMS(_SUMS, _CODES, x, types.intp), code
 
 
 @intrinsic
 def as_floats(_: Any, sums: Any) -> Any:
-    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-        whole = values[0] if _ADDS_PAIRS else _add_pairs(builder, values[0])
-        return builder.sitofp(whole, _FLOATS.code)
-
-    return _FLOATS(_SUMS), code
+    return _FLOATS(_SUMS), lambda _, builder, __, values: builder.sitofp(*values, _FLOATS.code)

@@ -17,7 +17,7 @@ _Links = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None
 
 
 class MixtureScorer:
-    """Scores a frame under every state at once, which takes less than picking a few out."""
+    """Scores a frame under every state at once, as any speech and the judge need them all."""
 
     def __init__(self, mixtures: Mixtures) -> None:
         self._mixtures, self._packed = mixtures, _by_feature(mixtures)

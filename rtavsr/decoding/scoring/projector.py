@@ -8,7 +8,7 @@ from rtavsr import simd
 from rtavsr.jit import kernel_in_place
 from rtavsr.model.projection import NORM_FLOOR, Projection
 from rtavsr.model.quantising import quantised, widened
-from rtavsr.simd import LANES
+from rtavsr.simd import GROUP, LANES
 
 BATCH = 4  # frames that share one pass over the weights
 INPUT_RANGE = 8191  # with 8-bit weights, 2,000 such products fit in 32 bits
@@ -75,11 +75,11 @@ def _pack(projection: Projection) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
 
 
 def _in_tiles(codes: np.ndarray) -> np.ndarray:
-    """[inputs, outputs], padded and flattened as [outputs / LANES, inputs / 2, LANES, 2]."""
+    """[inputs, outputs], padded, as a flat [outputs / LANES, inputs / GROUP, LANES, GROUP]."""
     inputs, outputs = codes.shape
-    padded = np.zeros((inputs + inputs % 2, outputs + -outputs % LANES), np.int8)
+    padded = np.zeros((inputs + -inputs % GROUP, outputs + -outputs % LANES), np.int8)
     padded[:inputs, :outputs] = codes
-    return padded.reshape(len(padded) // 2, 2, -1, LANES).transpose(2, 0, 3, 1).ravel()
+    return padded.reshape(len(padded) // GROUP, GROUP, -1, LANES).transpose(2, 0, 3, 1).ravel()
 
 
 @kernel_in_place
@@ -205,17 +205,17 @@ def _products(x: np.ndarray, codes: np.ndarray, inputs: int, outputs: int, y: np
     for j in range(0, outputs, LANES):
         a = b = c = d = simd.no_sums()
         if len(y) == 1:
-            for i in range(0, inputs, 2):
-                a = simd.add_products(a, simd.load_pairs(codes, at), x, i)
-                at += 2 * LANES
+            for i in range(0, inputs, GROUP):
+                a = simd.add_products(a, simd.load_codes(codes, at), x, i)
+                at += GROUP * LANES
         else:
-            for i in range(0, inputs, 2):
-                pairs = simd.load_pairs(codes, at)
-                a = simd.add_products(a, pairs, x, i)
-                b = simd.add_products(b, pairs, x, i + stride)
-                c = simd.add_products(c, pairs, x, i + 2 * stride)
-                d = simd.add_products(d, pairs, x, i + 3 * stride)
-                at += 2 * LANES
+            for i in range(0, inputs, GROUP):
+                tile = simd.load_codes(codes, at)
+                a = simd.add_products(a, tile, x, i)
+                b = simd.add_products(b, tile, x, i + stride)
+                c = simd.add_products(c, tile, x, i + 2 * stride)
+                d = simd.add_products(d, tile, x, i + 3 * stride)
+                at += GROUP * LANES
             simd.store(y, j + stride, simd.as_floats(b))
             simd.store(y, j + 2 * stride, simd.as_floats(c))
             simd.store(y, j + 3 * stride, simd.as_floats(d))
