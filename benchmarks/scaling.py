@@ -7,6 +7,7 @@ the largest process's peak.
 """
 
 import csv
+import gc
 import itertools
 import tempfile
 import tracemalloc
@@ -23,12 +24,15 @@ from benchmarks.measuring import Clip, Cost, as_delivered, recognise, timed
 from rtavsr.capture.signals import Signal
 from rtavsr.cli.options import model_option
 from rtavsr.decoding.grammar import grammar_from_phrases
+from rtavsr.decoding.grammar.dictionary import all_entries
 from rtavsr.model.file import load_model
+from rtavsr.model.model import Model
 from rtavsr.recognizer import Recognizer, warm_up
 
 FACTOR = 10
 TOLERANCE = 1.2  # for the noise in CPU times
-PHRASES = 500
+PHRASES, SHORT_LIST = 500, 50
+VOCABULARY = 4000
 CLIPS = 10
 
 
@@ -51,6 +55,35 @@ def show_growth(job: str, size: int, unit: str, cost_at: Callable[[int], Cost]) 
     ]
     sizes = f"{size} to {FACTOR * size} {unit}"
     measuring.print_row([job, sizes, *cells, measuring.verdict(max(growth) <= FACTOR * TOLERANCE)])
+
+
+def compare_lists(model: Model, clips: list[Clip]) -> None:
+    """Phrases of any words, which share few of them, beside what the clips say."""
+    rng = np.random.default_rng(0)
+    words = rng.choice([word for word, _ in all_entries() if word.isalpha()], VOCABULARY)
+    others = [" ".join(rng.choice(words, rng.integers(2, 7))) for _ in range(FACTOR * PHRASES)]
+    phrases = [*(clip.text for clip in clips), *others]
+    measuring.print_heading("streams", "phrases", "load, CPU s", "speaking, ms/s", "ratio", "right")
+    for streams in ("av", "audio"):
+        loads, recognizers, costs, right = [], [], np.zeros(2), np.zeros(2, int)
+        for count in SHORT_LIST, FACTOR * PHRASES:
+            text = phrases[:count]
+            load, built = timed(
+                lambda t=text, s=streams: Recognizer(model, grammar_from_phrases(t), streams=s)
+            )
+            loads.append(load)
+            recognizers.append(built)
+        for clip, n in itertools.product(clips, range(2)):
+            cost, finals = timed(
+                recognise,
+                recognizers[n],
+                as_delivered(clip.samples, clip.frames * (streams == "av")),
+            )
+            costs[n] += 1000 * cost / clip.seconds / len(clips)
+            right[n] += [final.text for final in finals] == [clip.text]
+        for n, count in enumerate((SHORT_LIST, FACTOR * PHRASES)):
+            cells = f"{loads[n]:.2f}", f"{costs[n]:.1f}", f"{costs[n] / costs[0]:.2f}"
+            measuring.print_row([streams, count, *cells, f"{right[n]} of {len(clips)}"])
 
 
 def one_stream(clips: list[Clip], count: int) -> Iterator[Signal]:
@@ -81,10 +114,14 @@ def training_cost(manifest: Path, count: int) -> Cost:
 @model_option
 @click.option("--training", type=click.IntRange(1), help="Also train on so many clips, and 10 x.")
 def main(manifest: Path, model: Path | None, training: int | None) -> None:
+    gc.set_threshold(50_000)  # as the command line does
     loaded = load_model(model)
     warm_up(loaded)
     recognizer = Recognizer(loaded)
     clips = [measuring.decode_clip(row) for row in measuring.read_rows(manifest, CLIPS)]
+
+    recognise(recognizer, one_stream(clips, 1))
+    compare_lists(loaded, clips)
 
     # What the clips say, then other sentences of the model's grammar.
     rng = np.random.default_rng(0)
