@@ -7,13 +7,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets LLVM vectorise them. Infinities keep their meaning: -inf is a dead path.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+LOADS_LEANLY = numba.version_info.short <= (0, 68)
 
 
 def kernel(function: Function) -> Function:
@@ -30,30 +29,13 @@ def kernel_in_place(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    compile_it = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
-    compiled: Any = compile_it(function)
-    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        compiled._cache = _LeanCache(function)
+    options |= {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    compiled: Any = numba.njit(cache=not LOADS_LEANLY, **options)(function)
+    if LOADS_LEANLY and compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        from rtavsr.kernel_cache import LeanCache
+
+        compiled._cache = LeanCache(function)
     return cast(Function, compiled)
-
-
-class _LeanCache(FunctionCache):
-    """Loads machine code without first loading the compiler, which takes 0.3 s and 50 MB."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        return super().load_overload(signature, _Unrefreshed(context))
-
-
-class _Unrefreshed:
-    def __init__(self, context: Any) -> None:
-        self._context = context
-
-    def refresh(self) -> None:
-        """numba does this again if it has to compile."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._context, name)
 
 
 def announcing_compilation() -> AbstractContextManager[object]:

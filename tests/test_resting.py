@@ -11,6 +11,7 @@ from rtavsr.capture.signals import VideoFrame
 from rtavsr.decoding import decoder
 from rtavsr.decoding.scoring.frames import LIP_QUALITY
 from rtavsr.events import Final
+from rtavsr.jit import LOADS_LEANLY
 from rtavsr.recognizer import Recognizer
 from rtavsr.vision import resting
 from tests.test_recognizer import RATE, TEXT, only, run
@@ -79,11 +80,14 @@ def test_the_noise_level_holds_through_speech_and_follows_the_room(corpus):
     assert levels[-1] == pytest.approx(true + 20, abs=1.5)
 
 
-def test_without_a_camera_neither_vision_nor_the_compiler_is_loaded():
-    code = """
+@pytest.mark.parametrize("streams", ["audio", "av"])
+def test_a_warm_start_loads_only_what_it_needs(streams):
+    code = f"""
 import sys, rtavsr, rtavsr.cli.listen, rtavsr.daemon.live
-rtavsr.warm_up(rtavsr.load_model(), "audio")
+rtavsr.warm_up(rtavsr.load_model(), {streams!r})
 print(*sys.modules)"""
     for _ in range(2):  # the first may have to compile
         modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"cv2", "onnxruntime", "av", "scipy.linalg"} & set(modules)
+    assert {"cv2" in modules, "onnxruntime" in modules} == {streams == "av"}
+    # numba loads it for its compiler, and for any kernel that uses such as np.argmax or np.mean.
+    assert "scipy.linalg" not in modules or not LOADS_LEANLY

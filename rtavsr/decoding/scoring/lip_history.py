@@ -91,7 +91,10 @@ def _splice(
 @kernel
 def _neighbours(times: np.ndarray, time: float) -> tuple[int, int, float]:
     """The frames either side of `time`, and how far it is from one to the other."""
-    after = int(np.searchsorted(times, time))
+    after, end = 0, len(times)
+    while after < end:  # np.searchsorted would have numba load SciPy
+        middle = (after + end) // 2
+        after, end = (middle + 1, end) if times[middle] < time else (after, middle)
     if after == 0 or after == len(times):
         edge = min(after, len(times) - 1)
         return edge, edge, 0.0
