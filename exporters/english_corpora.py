@@ -39,9 +39,9 @@ def english_collections(speech: Path, corpus: Path) -> list[Collection]:
     ]
     readers = [c for c in librispeech(speech) if MEASURED_READERS not in c.path.parts]
     collections = [
-        _by_speaker("LibriSpeech", 0.64, 0.45, readers),
-        _by_speaker("speechocean762", 0.09, 0.1, list(_speechocean(speech / "speechocean762"))),
-        _by_speaker("AN4", 0.05, 0.07, list(_an4(speech / "an4"))),
+        _by_speaker("LibriSpeech", 0.64, 0.38, readers),
+        _by_speaker("speechocean762", 0.09, 0.17, list(_speechocean(speech / "speechocean762"))),
+        _by_speaker("AN4", 0.05, 0.09, list(_an4(speech / "an4"))),
         Collection(  # the corpus's own split: 10% of the speakers validate, and the next 10% test
             "Speech Commands",
             0.08,

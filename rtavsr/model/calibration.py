@@ -10,7 +10,7 @@ import numpy as np
 from rtavsr.model.projection import Projection
 
 WEIGHT_CUES = 6
-WORD_MEASURES, COMMAND_MEASURES = 31, 47
+WORD_MEASURES, COMMAND_MEASURES = 31, 48
 # What the judge may find an utterance to be.
 RIGHT, MISHEARD, OTHER, UNFINISHED = VERDICTS = range(4)
 

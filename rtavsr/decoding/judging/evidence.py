@@ -18,6 +18,8 @@ from rtavsr.model.model import AUDIO, VIDEO
 UNIT_SECONDS = 0.02  # sums count frames of this length
 # Seconds before the first word that each stretch of context reaches back to.
 BEFORE = (0.16, 0.4, 1.0)
+LEAD_COLUMNS = slice(14, 16)
+TRIMMED_SECONDS = 0.15
 
 
 def word_measures(hypothesis: Hypothesis) -> np.ndarray:
@@ -57,8 +59,7 @@ def word_measures(hypothesis: Hypothesis) -> np.ndarray:
     )
     length, others = frames * scale, np.maximum(frames.sum() - frames, 1)
     pauses = np.r_[0, starts[1:] - ends[:-1], 0] * scale
-    leads, place = np.array(hypothesis.leads), np.arange(len(words))
-    alike = np.ones(len(words))
+    place, alike = np.arange(len(words)), np.ones(len(words))
     measures = [
         np.log(length / 12),
         np.log(sounds / 3),
@@ -74,8 +75,7 @@ def word_measures(hypothesis: Hypothesis) -> np.ndarray:
         2 * certainty - 1,
         2 * speech - 1,
         (loudest - 40) / 10 * (hearing > 0),
-        leads / 20,
-        np.arcsinh(leads) / 2,
+        *_lead_measures(hypothesis.leads[0]),
         place == 0,
         place == len(words) - 1,
         np.arcsinh(pauses[:-1] / 5),
@@ -93,6 +93,13 @@ def word_measures(hypothesis: Hypothesis) -> np.ndarray:
         alike * hypothesis.choice / 7,
     ]
     return np.array(measures, np.float32).T
+
+
+def for_meaning(hypothesis: Hypothesis, words: np.ndarray) -> np.ndarray:
+    """The `word_measures`, with no doubt from rivals that mean the same: "switch" for "turn"."""
+    words = words.copy()
+    words[:, LEAD_COLUMNS] = _lead_measures(hypothesis.leads[1]).T
+    return words
 
 
 def command_measures(hypothesis: Hypothesis, words: np.ndarray, logits: np.ndarray) -> np.ndarray:
@@ -125,6 +132,7 @@ def command_measures(hypothesis: Hypothesis, words: np.ndarray, logits: np.ndarr
         np.arcsinh((voice[SOUND_GAP] * ~inside * ~hypothesis.excused)[first:].sum() * scale / 10),
         np.arcsinh((voice[SOUND_GAP] * ~hypothesis.excused)[stretches[0]].sum() * scale / 10),
         hypothesis.excused[max(first - 10, 0) :].any(),
+        trimmed(hypothesis),
         np.arcsinh(ordered[0]),
         np.arcsinh(ordered[:2].mean()),
         np.arcsinh(logits.mean()),
@@ -156,6 +164,16 @@ def command_measures(hypothesis: Hypothesis, words: np.ndarray, logits: np.ndarr
         ),
     ]
     return np.array(measures, np.float32)
+
+
+def trimmed(hypothesis: Hypothesis) -> float:
+    """1 if the input starts with its first word, falling to 0 at TRIMMED_SECONDS before that."""
+    before = hypothesis.words[0].frames.start * hypothesis.frame_seconds
+    return max(1 - before / TRIMMED_SECONDS, 0) * hypothesis.opens_stream
+
+
+def _lead_measures(leads: np.ndarray) -> np.ndarray:
+    return np.array([leads / 20, np.arcsinh(leads) / 2])
 
 
 def _relative_level(hypothesis: Hypothesis) -> np.ndarray:

@@ -29,7 +29,8 @@ SPEECH = 4  # the probability of any but silence
 @dataclass(frozen=True)
 class Hypothesis:
     words: list[Segment]  # without <GARBAGE>
-    leads: list[float]  # each word's, over the best sentence that lacks it
+    # [2, words]: each one's, over the best sentence that lacks it; and that also means otherwise
+    leads: np.ndarray
     whole: bool  # whether the grammar can end after them
     deficit: float  # nats behind the best path of any kind
     margin: float  # nats ahead of the best sentence that means something else
@@ -37,6 +38,7 @@ class Hypothesis:
     intent: str | None
     slots: dict[str, str]
     frame_seconds: float
+    opens_stream: bool  # whether its frames go back to the very start of the input
     # The rest have an entry for each frame.
     rows: np.ndarray  # in the `Frames` rings
     mixtures: np.ndarray  # [2, frames]
@@ -117,26 +119,29 @@ class Examiner:
                 fits[stream][:, here] = self._fits(stream, rows[here], mixtures[stream, here])
         said = [segment.word for segment in path.words]
         meaning: tuple[str | None, dict[str, str]] = None, {}
-        leads, margin = [CLEAR_LEAD] * len(said), CLEAR_LEAD
+        leads, margin = np.full((2, len(said)), CLEAR_LEAD), CLEAR_LEAD
         if deficit is not None:
             meaning = grammar.interpret(said)
             for rival, behind in search.rivals(path):
                 if list(rival) == said or behind >= CLEAR_LEAD:
                     continue
+                matters = meaning[0] is None or grammar.interpret(rival) != meaning
                 for change, first, end, _, _ in SequenceMatcher(None, said, rival).get_opcodes():
-                    for n in range(first, end) if change != "equal" else ():
-                        leads[n] = min(leads[n], behind)
-                if behind < margin and (meaning[0] is None or grammar.interpret(rival) != meaning):
-                    margin = behind
+                    if change != "equal":
+                        lost = leads[: 1 + matters, first:end]
+                        np.minimum(lost, behind, out=lost)
+                if matters:
+                    margin = min(margin, behind)
         return Hypothesis(
             words,
-            [lead for lead, word in zip(leads, said, strict=True) if word != GARBAGE],
+            leads[:, [word != GARBAGE for word in said]],
             deficit is not None,
             deficit or 0.0,
             margin,
             min(grammar.surprise(said), MOST_CHOICE),
             *meaning,
             frames.seconds,
+            len(rows) == frames.decoded,
             rows,
             mixtures,
             np.searchsorted(self._sound_starts[AUDIO], mixtures[AUDIO], "right"),

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtavsr.decoding.judging.evidence import command_measures, word_measures
+from rtavsr.decoding.judging.evidence import command_measures, for_meaning, word_measures
 from rtavsr.decoding.judging.hypothesis import Hypothesis
 from rtavsr.model.calibration import MISHEARD, OTHER, RIGHT, UNFINISHED, Judge
 
 DEFAULT_THRESHOLD = 0.5
+# Commands are seldom broken off, but whoever did it has to be told so: its odds, times this.
+UNFINISHED_FAVOUR = 16.0
 TRANSCRIPT_WORDS, LIPS_CARRY = 5, 0.82  # at least; the audio's share of the weights, at most
 
 
@@ -24,14 +26,14 @@ class Verdict:
 def verdict_on(hypothesis: Hypothesis, judge: Judge) -> Verdict:
     words = word_measures(hypothesis)
     logits = word_logits(words, judge)
-    scores = judge.command.apply(command_measures(hypothesis, words, logits)).astype(np.float64)
+    scores = judge.command.apply(command_input(hypothesis, words, judge)).astype(np.float64)
     if not hypothesis.whole:
         scores[RIGHT] = -np.inf
     chances = np.exp(scores - np.logaddexp.reduce(scores)).tolist()
     reasons = {
         "low_confidence": chances[RIGHT] + chances[MISHEARD],
         "out_of_grammar": chances[OTHER],
-        "incomplete": chances[UNFINISHED],
+        "incomplete": chances[UNFINISHED] * UNFINISHED_FAVOUR,
     }
     if not hypothesis.whole:  # whether or not more was said, it was not heard
         reasons["incomplete"] += reasons.pop("low_confidence")
@@ -56,6 +58,11 @@ def is_accepted(hypothesis: Hypothesis, verdict: Verdict, threshold: float | Non
     lips_carry = transcript and hypothesis.audio_weight <= LIPS_CARRY
     confidence = max(verdict.confidence, verdict.share_right * lips_carry)
     return hypothesis.whole and confidence >= DEFAULT_THRESHOLD
+
+
+def command_input(hypothesis: Hypothesis, words: np.ndarray, judge: Judge) -> np.ndarray:
+    """From its `word_measures`."""
+    return command_measures(hypothesis, words, word_logits(for_meaning(hypothesis, words), judge))
 
 
 def word_logits(measures: np.ndarray, judge: Judge) -> np.ndarray:

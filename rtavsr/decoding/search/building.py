@@ -18,7 +18,7 @@ from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
 
 MAX_STATES = 2_000_000
 PAUSE_BEFORE_COMMAND_SECONDS = 0.2  # after other speech; a command that lacks it pays `new_start`
-HESITATIONS = (("AH", "M"), ("AH",))
+HESITATIONS = (("AH", "M"), ("AE", "N"), ("AH",), ("ER",))  # "um" in two accents, "uh", "er"
 USUAL_COSTS = Costs()
 
 

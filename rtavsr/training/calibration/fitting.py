@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from rtavsr.decoding.grammar.words import GARBAGE
-from rtavsr.decoding.judging.evidence import command_measures, word_measures
+from rtavsr.decoding.judging.evidence import trimmed, word_measures
 from rtavsr.decoding.judging.hypothesis import Hypothesis
-from rtavsr.decoding.judging.verdict import word_logits
+from rtavsr.decoding.judging.verdict import command_input
 from rtavsr.model.calibration import (
     COMMAND_MEASURES,
     MISHEARD,
@@ -29,6 +30,9 @@ from rtavsr.training.calibration.weight_fit import with_fitted_weights
 from rtavsr.training.progress import parallel_map
 
 PULL = 20.0  # of a judge that is refitted, towards the one that it came from
+# Speech that starts with the input, as after a button or a voice detector, was most likely meant.
+UNMEANT_IF_TRIMMED = 0.2
+WORD_NETWORK = {"hidden": 24, "decay": 12.0}  # there are several times as many words as commands
 
 
 @dataclass(frozen=True)
@@ -57,19 +61,25 @@ def fit_judge(cases: Sequence[Case], start: Judge | None = None, pull: float = P
         return start
 
     def fit(
-        old: Projection | None, classes: int, x: np.ndarray, y: np.ndarray, w: np.ndarray
+        old: Projection | None,
+        classes: int,
+        x: np.ndarray,
+        y: np.ndarray,
+        w: np.ndarray,
+        **shape: Any,
     ) -> Projection:
-        return refitted(old, x, y, w, pull) if old else new_classifier(classes, x, y, w)
+        return refitted(old, x, y, w, pull) if old else new_classifier(classes, x, y, w, **shape)
 
     words = [word_measures(case.hypothesis) for case in cases]
     weights = np.array([case.weight for case in cases])
     wrong = np.concatenate([~case.words_right for case in cases]).astype(int)
     of_words = weights.repeat(list(map(len, words)))
-    word = fit(start.word if start else None, 2, np.concatenate(words), wrong, of_words)
+    word = fit(
+        start.word if start else None, 2, np.concatenate(words), wrong, of_words, **WORD_NETWORK
+    )
     judge = Judge(word, word)
     commands = [
-        command_measures(case.hypothesis, own, word_logits(own, judge))
-        for case, own in zip(cases, words, strict=True)
+        command_input(case.hypothesis, own, judge) for case, own in zip(cases, words, strict=True)
     ]
     verdicts = np.array([case.verdict for case in cases])
     return Judge(
@@ -101,7 +111,9 @@ def _cases(model: Model, trial: Trial) -> list[Case]:
         stray = (
             len(hypotheses) > 1 and verdict != RIGHT and (RIGHT in verdicts or right.mean() < 0.3)
         )
-        cases.append(Case(hypothesis, OTHER if stray else verdict, right, trial.weight))
+        verdict = OTHER if stray else verdict
+        rare = verdict in (OTHER, UNFINISHED) and trimmed(hypothesis) > 0.5
+        cases.append(Case(hypothesis, verdict, right, trial.weight * UNMEANT_IF_TRIMMED**rare))
     return cases
 
 

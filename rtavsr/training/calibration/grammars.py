@@ -13,6 +13,7 @@ from rtavsr.model.model import Model
 Sentence = tuple[str, ...]
 LIST_SIZES = (0, 0, 4, 12, 40)  # other phrases
 OPTIONAL, UNTAGGED = 0.12, 0.3  # shares of the words, and of the slots
+OPEN_ENDED = 0.3  # the chance of a further optional clause at the end of a rule
 LOOPS = 0.08  # the share of grammars that take their words in any order, as digits are
 ALIKE = 0.3  # the share of other words that are chosen for being spelled alike
 LONGEST_WORD = 12  # letters; a longer one makes an easy trial
@@ -26,10 +27,14 @@ class GrammarMaker:
         self._words = [word for word in words if len(word) <= LONGEST_WORD] or words
         self._spells = model.spells
 
-    def other_word(self, word: str, rng: np.random.Generator) -> str:
-        """One that does not sound the same."""
-        drawn = [self._words[n] for n in rng.integers(len(self._words), size=100)]
-        if rng.random() < ALIKE:
+    def other_word(self, word: str, rng: np.random.Generator, near: bool = False) -> str:
+        """One that does not sound the same. A `near` one is among the most alike of all."""
+        count = 700 if near else 100
+        drawn = [self._words[n] for n in rng.integers(len(self._words), size=count)]
+        if near:
+            drawn = get_close_matches(word, set(drawn) - {word}, 4, 0.0)
+            drawn = [drawn[n] for n in rng.permutation(len(drawn))]
+        elif rng.random() < ALIKE:
             drawn = get_close_matches(word, drawn, 3, 0.0)
         ways = set(look_up(word)) if self._spells else set()
         others = (w for w in drawn if w != word and not (ways and ways.intersection(look_up(w))))
@@ -44,13 +49,20 @@ class GrammarMaker:
             return parse_grammar(f"public <words> = ({' | '.join(map(_quoted, looped))})+;", "loop")
         if rng.random() < 0.58:
             return _phrases([words, *self._phrases(rng.choice(LIST_SIZES), rng)])
-        parts, slots = [], rng.uniform(0.15, 0.9)
+        return self.rule(words, rng.uniform(0.15, 0.9), rng)
+
+    def rule(self, words: Sequence[str], slots: float, rng: np.random.Generator) -> Grammar:
+        """`slots` is the share of the words that have others beside them."""
+        parts = []
         for place, word in enumerate(words):
             if rng.random() < OPTIONAL:
                 parts.append(f"[{_quoted(self.other_word(word, rng))} {{extra{place}}}]")
             others = rng.integers(1, 9) if rng.random() < slots else 0
             choice = " | ".join(map(_quoted, [word, *self._others(word, others, rng)]))
             parts.append(f"({choice})" + f" {{slot{place}}}" * (rng.random() > UNTAGGED))
+        while rng.random() < OPEN_ENDED:
+            first, *rest = map(_quoted, self._others("", rng.integers(2, 9), rng))
+            parts.append(f"[{first} ({' | '.join(rest)}) {{more{len(parts)}}}]")
         return parse_grammar(f"public <command> = {' '.join(parts)};", "generated")
 
     def lone(self, word: str, rng: np.random.Generator, surely: bool = False) -> Grammar:

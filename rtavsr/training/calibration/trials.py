@@ -12,6 +12,7 @@ from rtavsr.decoding.judging.hypothesis import MOST_CHOICE
 from rtavsr.model.front_end import ROW_SECONDS
 from rtavsr.model.model import Model
 from rtavsr.recognizer import Streams
+from rtavsr.training.augment.acoustics import filtered, narrow_band
 from rtavsr.training.augment.copies import Copier, share_out
 from rtavsr.training.augment.edits import Edit, word_times
 from rtavsr.training.augment.surroundings import Surroundings, amplitude
@@ -21,10 +22,13 @@ from rtavsr.training.face.lip_tracks import LipTrack
 from rtavsr.training.progress import parallel_map
 
 LATE_CAMERA, HESITANT = 0.07, 0.14  # shares of the trials
+TELEPHONE = 0.4  # the share of cut-out words that have its narrow band
 AT_HOME = 0.7  # the share of trials without a face that get `Surroundings`
 # The more choice a grammar offers, the less of what is said to it falls just outside it.
-COVERING_CHOICE = 4.0  # nats
-TALKER_RANGE = (7.0, 16.0)  # dB below the speaker
+COVERS_WORDS, COVERS_FRAGMENTS = 4.0, 6.0  # nats of choice, for a factor of e
+TALKER_RANGE = (7.0, 20.0)  # dB below the speaker
+NEAR = 0.3  # the share of wrong words that are as near as "lay" is to "play"
+LONG_ORDER_WORDS = 7  # at least
 MAX_LAG = 0.2  # seconds
 QUIET_SECONDS = 0.2  # at the end of a take
 TAIL_SECONDS = 0.6  # of pause, added so that utterances end as they would live
@@ -61,14 +65,16 @@ def make_trials(
         return []
     maker = TrialMaker(model, copier, takes, other_speech)
     seen = [take for take in takes if take.lips]
+    long = [take for take in takes if len(take.clip.words) >= LONG_ORDER_WORDS]
     kinds = [  # how to make one, from which takes, how many, and what each counts for
         (maker.command, takes, 1.0, 1.0),
+        (maker.long_order, long, 0.35, 2.5),
         (maker.beside_talker, takes, 0.2, 1.0),
         (maker.lone_word, takes, 0.12, 0.5),
-        (maker.cut_out, takes, 0.08, 0.5),
-        (maker.wrong_word, takes, 0.45, 1.0),
-        (maker.fragment, takes, 0.4, 0.9),
-        (maker.broken_off, takes, 0.3, 0.8),
+        (maker.cut_out, takes, 0.15, 1.0),
+        (maker.wrong_word, takes, 0.6, 0.8),
+        (maker.fragment, takes, 0.4, 0.65),
+        (maker.broken_off, takes, 0.3, 0.2),
         (maker.off_topic, takes, 0.15, 1.0),
         (maker.within_talk, takes, 0.08, 1.0),
         (maker.backwards, seen, 0.08, 1.0),
@@ -109,13 +115,19 @@ class TrialMaker:
         pause = rng.uniform(0.3, 1.9) if order and rng.random() < 0.7 else 0.0
         return self._trial(take, order, self._grammar_with(words, rng), rng, pause)
 
+    def long_order(self, take: Take, rng: np.random.Generator) -> Trial:
+        """Many slots. Few phrases are so long, and among many words one always fits badly."""
+        grammar = self._grammars.rule(take.clip.words, rng.uniform(0.3, 0.7), rng)
+        return self._trial(take, None, grammar, rng)
+
     def beside_talker(self, take: Take, rng: np.random.Generator) -> Trial:
-        """While a television talks; now and then the command is broken off."""
+        """While a television or a few people talk; now and then the command is broken off."""
         trial = self.command(take, rng) if rng.random() < 0.85 else self.broken_off(take, rng)
-        speech = np.pad(trial.edit.audio(take.samples), (int(rng.integers(RATE)), RATE // 2))
+        speech = np.pad(trial.edit.audio(take.samples), (int(rng.integers(2 * RATE)), 2 * RATE))
         gains = amplitude(-rng.uniform(*TALKER_RANGE)), amplitude(-rng.uniform(25, 50))
         acoustics = self._copier.acoustics
-        sound = speech / np.sqrt(take.speech_power) + gains[0] * acoustics.talker(len(speech), rng)
+        voices = [acoustics.talker(len(speech), rng) for _ in range(rng.geometric(0.4))]
+        sound = speech / np.sqrt(take.speech_power) + gains[0] * sum(voices) / len(voices) ** 0.5
         sound += gains[1] * acoustics.piece(len(speech), rng)
         return replace(trial, samples=(sound / 40).astype(np.float32), lips=None, streams="audio")
 
@@ -127,17 +139,19 @@ class TrialMaker:
     def cut_out(self, take: Take, rng: np.random.Generator) -> Trial:
         """A lone word with no pause around it, as a voice detector or a corpus would give it."""
         trial = self.lone_word(take, rng)
-        edit = replace(trial.edit, pieces=trial.edit.pieces[1:2], disguised=True)
-        samples = self._copier.audio(take, edit, rng)
+        margins = rng.uniform(-0.01, 0.05, 2) * [-1, 1]
+        edit = replace(trial.edit, pieces=trial.edit.pieces[1:2] + margins)
+        samples = self._sound(take, edit, rng)
+        if rng.random() < TELEPHONE:
+            samples = filtered(samples, narrow_band, rng).astype(np.float32)
         return replace(trial, edit=edit, samples=samples, lips=None, streams="audio")
 
     def wrong_word(self, take: Take, rng: np.random.Generator) -> Trial:
         """One word away from a command."""
         words, place = list(take.clip.words), self._long_word(take, rng)
-        words[place] = self._grammars.other_word(words[place], rng)
+        words[place] = self._grammars.other_word(words[place], rng, near=rng.random() < NEAR)
         grammar = self._grammars.around(words, rng)
-        covered = min(grammar.surprise(words), MOST_CHOICE) / COVERING_CHOICE
-        return replace(self._trial(take, None, grammar, rng), weight=float(np.exp(-covered)))
+        return _near_miss(self._trial(take, None, grammar, rng), words, COVERS_WORDS)
 
     def fragment(self, take: Take, rng: np.random.Generator) -> Trial:
         """A command with more words before it, after it or within it."""
@@ -150,7 +164,8 @@ class TrialMaker:
             part = words[cut:] if kind < 0.5 else words[-cut:] if kind < 0.65 else words[:-cut]
         if not part:
             return self.off_topic(take, rng)
-        return self._trial(take, None, self._grammars.around(part, rng), rng)
+        trial = self._trial(take, None, self._grammars.around(part, rng), rng)
+        return _near_miss(trial, part, COVERS_FRAGMENTS)
 
     def broken_off(self, take: Take, rng: np.random.Generator) -> Trial:
         """The speaker stops before the command does."""
@@ -266,6 +281,11 @@ class TrialMaker:
 
     def _word_times(self, take: Take) -> np.ndarray:
         return word_times(take, self._copier.frame_step * ROW_SECONDS)
+
+
+def _near_miss(trial: Trial, command: Sequence[str], covers: float) -> Trial:
+    choice = min(trial.grammar.surprise(command), MOST_CHOICE)
+    return replace(trial, weight=float(np.exp(-choice / covers)))
 
 
 def _backwards(lips: LipTrack, seconds: float) -> LipTrack:
