@@ -35,13 +35,13 @@ from rtavsr.vision import kernels, patch
 
 HOT_LOOPS = {
     "mixture scoring": likelihoods._score_all,
-    "projection": projector._products,
+    "projection": projector._project,
     "cepstra": mfcc._push,
     "AAM iteration": kernels.align,
     "mouth texture": kernels.mouth,
     "face patch": patch._planes,
 }
-PER_FRAME = 0.5  # calls a decoded frame, from which a kernel outside the tracker may not allocate
+PER_FRAME = 0.25  # calls a decoded frame, from which a kernel may not allocate
 REST = 1.0  # s
 MAX_SPIN = 0.002  # s of CPU in other threads
 
@@ -80,8 +80,9 @@ def counting(kernel: Callable[..., Any], counts: list[int]) -> Callable[..., Any
     def counted(*arguments: object) -> Any:
         before = rtsys.get_allocation_stats().alloc
         result = kernel(*arguments)
-        # numba makes a small handle for every array that Python passes in.
-        counts.append(rtsys.get_allocation_stats().alloc - before - count_arrays(arguments))
+        # numba makes a small handle for every array that Python passes in, unless it counts none.
+        made = rtsys.get_allocation_stats().alloc - before
+        counts.append(made and made - count_arrays(arguments))
         return result
 
     return counted
@@ -100,7 +101,7 @@ def check_allocations(recognizer: Recognizer, run: Callable[[], object]) -> Iter
     for name, calls in sorted(counts.items()):
         if calls:
             rate = len(calls) / recognizer.decoder.frames.decoded
-            judged = rate >= PER_FRAME and not name.startswith("vision.")
+            judged = rate >= PER_FRAME
             met = measuring.verdict(not any(calls)) if judged else ""
             measuring.print_row([name, f"{rate:.2f}", f"{np.mean(calls):.1f}", met])
             yield not (judged and any(calls))

@@ -201,7 +201,7 @@ def _affine(
 @kernel_in_place
 def _products(x: np.ndarray, codes: np.ndarray, inputs: int, outputs: int, y: np.ndarray) -> None:
     """With two or three frames, `y`'s rows beyond its end are written too, up to BATCH."""
-    at, stride = 0, x.shape[1]
+    at, stride, width = 0, x.shape[1], y.shape[1]
     for j in range(0, outputs, LANES):
         a = b = c = d = simd.no_sums()
         if len(y) == 1:
@@ -216,7 +216,7 @@ def _products(x: np.ndarray, codes: np.ndarray, inputs: int, outputs: int, y: np
                 c = simd.add_products(c, tile, x, i + 2 * stride)
                 d = simd.add_products(d, tile, x, i + 3 * stride)
                 at += GROUP * LANES
-            simd.store(y, j + stride, simd.as_floats(b))
-            simd.store(y, j + 2 * stride, simd.as_floats(c))
-            simd.store(y, j + 3 * stride, simd.as_floats(d))
+            simd.store(y, j + width, simd.as_floats(b))
+            simd.store(y, j + 2 * width, simd.as_floats(c))
+            simd.store(y, j + 3 * width, simd.as_floats(d))
         simd.store(y, j, simd.as_floats(a))
