@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from rtavsr.decoding.search.graph import NO_MOVE, NO_WORD, Graph, Phase
 from rtavsr.decoding.search.pieces import Piece, garbage_piece, spelled_piece, units_piece
 from rtavsr.decoding.search.viterbi import Search
 from rtavsr.errors import RtavsrError
+from rtavsr.jit import kernel
 from rtavsr.model.calibration import Costs
 from rtavsr.model.model import Model
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
@@ -133,27 +135,75 @@ class _Builder:
         return first
 
     def build(self) -> Graph:
-        states, arcs = map(np.concatenate, zip(*self.pieces, strict=True))
-        sizes, arc_counts = np.array([(len(p.states), len(p.arcs)) for p in self.pieces]).T
-        first, word, exit_to = np.array(self.places).T
-        piece = np.repeat(np.arange(len(sizes)), arc_counts)
-        leaves = arcs[:, 1] == sizes[piece]
-        arcs[:, :2] += first[piece, None]
-        arcs[leaves, 1] = exit_to[piece[leaves]]
-        links = np.c_[self.links, np.full(len(self.links), NO_MOVE)]
-        source, target, log_weight, move = np.concatenate([arcs, links]).T
-        source, target = (np.where(n < 0, len(states) - 1 - n, n) for n in (source, target))
-        order = np.argsort(source, kind="stable")
-        first_arc = np.searchsorted(source[order], np.arange(len(states) + self.node_count + 1))
-        finals = [self.finals.get(node, -np.inf) for node in range(self.node_count)]
-        return Graph(
-            words=tuple(self.words),
-            mixture=np.ascontiguousarray(states[:, :2].T, np.int32),
-            word=np.repeat(word, sizes).astype(np.int32),
-            phase=states[:, 2].astype(np.int32),
-            first_arc=first_arc.astype(np.int32),
-            target=target[order].astype(np.int32),
-            fixed_weight=log_weight[order].astype(np.float32),
-            move=move[order].astype(np.int32),
-            final_weight=np.array(finals, np.float32),
+        distinct = {id(piece): piece for piece in self.pieces}
+        numbers = {key: number for number, key in enumerate(distinct)}
+        ends = np.cumsum([(0, 0), *((len(p.states), len(p.arcs)) for p in distinct.values())], 0)
+        states, arcs = map(np.concatenate, zip(*distinct.values(), strict=True))
+        kinds = np.array([numbers[id(piece)] for piece in self.pieces])
+        places, links = (
+            np.fromiter(chain.from_iterable(rows), float).reshape(-1, 3)
+            for rows in (self.places, self.links)
         )
+        copies = ends, kinds, places.astype(np.int64), self.state_count
+        mixture, word, phase = _copy_states(states.astype(np.int32), *copies)
+        first_arc, target, log_weight, move = _copy_arcs(arcs, *copies, links, self.node_count)
+        finals = np.full(self.node_count, -np.inf, np.float32)
+        finals[list(self.finals)] = list(self.finals.values())
+        words = tuple(self.words)
+        return Graph(words, mixture, word, phase, first_arc, target, log_weight, move, finals)
+
+
+@kernel
+def _copy_states(
+    states: np.ndarray, ends: np.ndarray, kinds: np.ndarray, places: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each place gets a piece of its kind, whose states and arcs lie between two rows of `ends`."""
+    mixture = np.empty((2, count), np.int32)
+    word, phase = np.empty(count, np.int32), np.empty(count, np.int32)
+    for n, kind in enumerate(kinds):
+        for own in range(ends[kind, 0], ends[kind + 1, 0]):
+            at = places[n, 0] + own - ends[kind, 0]
+            mixture[0, at], mixture[1, at], phase[at] = states[own]
+            word[at] = places[n, 1]
+    return mixture, word, phase
+
+
+@kernel
+def _copy_arcs(
+    arcs: np.ndarray,
+    ends: np.ndarray,
+    kinds: np.ndarray,
+    places: np.ndarray,
+    count: int,
+    links: np.ndarray,
+    node_count: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The pieces' arcs and then the links, sorted by source: counted first, and then placed."""
+    first_arc = np.zeros(count + node_count + 2, np.int32)
+    for n, kind in enumerate(kinds):
+        for own in range(ends[kind, 1], ends[kind + 1, 1]):
+            first_arc[places[n, 0] + int(arcs[own, 0]) + 2] += 1
+    for n in range(len(links)):
+        first_arc[_number(links[n, 0], count) + 2] += 1
+    for n in range(1, len(first_arc)):
+        first_arc[n] += first_arc[n - 1]
+    total, free = first_arc[-1], first_arc[1:]  # each source's next place; its end once filled
+    target, move = np.empty(total, np.int32), np.empty(total, np.int32)
+    log_weight = np.empty(total, np.float32)
+    for n, kind in enumerate(kinds):
+        first, size = places[n, 0], ends[kind + 1, 0] - ends[kind, 0]
+        for own in range(ends[kind, 1], ends[kind + 1, 1]):
+            source, to = first + int(arcs[own, 0]), int(arcs[own, 1])
+            at, free[source] = free[source], free[source] + 1
+            target[at] = _number(places[n, 2], count) if to == size else first + to
+            log_weight[at], move[at] = arcs[own, 2], arcs[own, 3]
+    for n in range(len(links)):
+        source = _number(links[n, 0], count)
+        at, free[source] = free[source], free[source] + 1
+        target[at], log_weight[at], move[at] = _number(links[n, 1], count), links[n, 2], NO_MOVE
+    return first_arc[:-1], target, log_weight, move
+
+
+@kernel
+def _number(state_or_node: float, state_count: int) -> int:
+    return int(state_or_node if state_or_node >= 0 else state_count - 1 - state_or_node)
