@@ -145,7 +145,9 @@ class Decoder:
 
     def finish(self, effort: Effort, at: float) -> list[Event]:
         """End the utterance here, as the input has ended."""
+        self._examiner.input_ended, self._judged = True, (-1, None)
         events = self._conclude(at, effort, restart=True) if self.busy else []
+        self._examiner.input_ended = False
         self.search.restart()
         self._overrun = False
         return events

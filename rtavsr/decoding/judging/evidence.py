@@ -167,9 +167,9 @@ def command_measures(hypothesis: Hypothesis, words: np.ndarray, logits: np.ndarr
 
 
 def trimmed(hypothesis: Hypothesis) -> float:
-    """1 if the input starts with its first word, falling to 0 at TRIMMED_SECONDS before that."""
+    """1 if it is the whole input, falling to 0 with TRIMMED_SECONDS before its first word."""
     before = hypothesis.words[0].frames.start * hypothesis.frame_seconds
-    return max(1 - before / TRIMMED_SECONDS, 0) * hypothesis.opens_stream
+    return max(1 - before / TRIMMED_SECONDS, 0) * hypothesis.spans_input
 
 
 def _lead_measures(leads: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class Hypothesis:
     intent: str | None
     slots: dict[str, str]
     frame_seconds: float
-    opens_stream: bool  # whether its frames go back to the very start of the input
+    spans_input: bool  # whether the input has ended, and these frames are all of it
     # The rest have an entry for each frame.
     rows: np.ndarray  # in the `Frames` rings
     mixtures: np.ndarray  # [2, frames]
@@ -81,6 +81,7 @@ class Examiner:
 
     def __init__(self, model: Model, frames: Frames) -> None:
         self._frames, self._scoring = frames, model.calibration.scoring
+        self.input_ended = False
         self._log_priors, self._sound_starts = [], []
         for n, stream in enumerate(model.streams):
             priors, starts = stream.mixtures.priors.copy(), np.arange(stream.mixtures.state_count)
@@ -141,7 +142,7 @@ class Examiner:
             min(grammar.surprise(said), MOST_CHOICE),
             *meaning,
             frames.seconds,
-            len(rows) == frames.decoded,
+            self.input_ended and len(rows) == frames.decoded,
             rows,
             mixtures,
             np.searchsorted(self._sound_starts[AUDIO], mixtures[AUDIO], "right"),

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtavsr.decoding.judging.evidence import command_measures, for_meaning, word_measures
+from rtavsr.decoding.judging.evidence import command_measures, for_meaning, trimmed, word_measures
 from rtavsr.decoding.judging.hypothesis import Hypothesis
 from rtavsr.model.calibration import MISHEARD, OTHER, RIGHT, UNFINISHED, Judge
 
 DEFAULT_THRESHOLD = 0.5
+# A network may say anything of sound unlike all that it was fitted on. So a command's log odds are
+# at most this much above its weakest word's; twice that if it was trimmed, which words cannot show.
+SURER_THAN_WORDS = 1.5
 # Commands are seldom broken off, but whoever did it has to be told so: its odds, times this.
 UNFINISHED_FAVOUR = 16.0
 TRANSCRIPT_WORDS, LIPS_CARRY = 5, 0.82  # at least; the audio's share of the weights, at most
@@ -26,9 +29,12 @@ class Verdict:
 def verdict_on(hypothesis: Hypothesis, judge: Judge) -> Verdict:
     words = word_measures(hypothesis)
     logits = word_logits(words, judge)
-    scores = judge.command.apply(command_input(hypothesis, words, judge)).astype(np.float64)
-    if not hypothesis.whole:
-        scores[RIGHT] = -np.inf
+    meant = meaning_logits(hypothesis, words, judge)
+    scores = judge.command.apply(command_measures(hypothesis, words, meant)).astype(np.float64)
+    most = (
+        meant.min() + SURER_THAN_WORDS * (1 + trimmed(hypothesis)) if hypothesis.whole else -np.inf
+    )
+    scores[RIGHT] = min(scores[RIGHT], np.logaddexp.reduce(np.delete(scores, RIGHT)) + most)
     chances = np.exp(scores - np.logaddexp.reduce(scores)).tolist()
     reasons = {
         "low_confidence": chances[RIGHT] + chances[MISHEARD],
@@ -60,9 +66,9 @@ def is_accepted(hypothesis: Hypothesis, verdict: Verdict, threshold: float | Non
     return hypothesis.whole and confidence >= DEFAULT_THRESHOLD
 
 
-def command_input(hypothesis: Hypothesis, words: np.ndarray, judge: Judge) -> np.ndarray:
-    """From its `word_measures`."""
-    return command_measures(hypothesis, words, word_logits(for_meaning(hypothesis, words), judge))
+def meaning_logits(hypothesis: Hypothesis, words: np.ndarray, judge: Judge) -> np.ndarray:
+    """That each word is right or as good, from the `word_measures`."""
+    return word_logits(for_meaning(hypothesis, words), judge)
 
 
 def word_logits(measures: np.ndarray, judge: Judge) -> np.ndarray:

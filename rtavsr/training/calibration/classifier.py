@@ -8,22 +8,17 @@ from rtavsr.model.projection import Projection
 from rtavsr.training.network.layers import random_layers
 
 MEMBERS = 4  # several are averaged, as each one alone depends on its start
-ITERATIONS = 250
+DECAY, ITERATIONS = 5.0, 250
 
 
 def new_classifier(
-    classes: int,
-    inputs: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    hidden: int = 10,
-    decay: float = 5.0,
+    classes: int, inputs: np.ndarray, labels: np.ndarray, weights: np.ndarray, hidden: int
 ) -> Projection:
     members = []
     for seed in range(MEMBERS):
         layers = random_layers([inputs.shape[1], hidden, classes], np.random.default_rng(seed))
         start = [array for layer in layers for array in layer]
-        members.append(_fitted(start, [0 * a for a in start], inputs, labels, weights, decay))
+        members.append(_fitted(start, [0 * a for a in start], inputs, labels, weights, DECAY))
     first, bias, second, last_bias = zip(*members, strict=True)
     layers_ = np.hstack(first), np.vstack(second) / MEMBERS
     return Projection(np.zeros(1, np.int64), layers_, (np.hstack(bias), np.mean(last_bias, axis=0)))

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from rtavsr.decoding.grammar.words import GARBAGE
-from rtavsr.decoding.judging.evidence import trimmed, word_measures
+from rtavsr.decoding.judging.evidence import command_measures, trimmed, word_measures
 from rtavsr.decoding.judging.hypothesis import Hypothesis
-from rtavsr.decoding.judging.verdict import command_input
+from rtavsr.decoding.judging.verdict import meaning_logits
 from rtavsr.model.calibration import (
     COMMAND_MEASURES,
     MISHEARD,
@@ -30,9 +29,9 @@ from rtavsr.training.calibration.weight_fit import with_fitted_weights
 from rtavsr.training.progress import parallel_map
 
 PULL = 20.0  # of a judge that is refitted, towards the one that it came from
-# Speech that starts with the input, as after a button or a voice detector, was most likely meant.
+# A recording that holds nothing but the words was most likely cut out by someone who meant them.
 UNMEANT_IF_TRIMMED = 0.2
-WORD_NETWORK = {"hidden": 24, "decay": 12.0}  # there are several times as many words as commands
+WORD_HIDDEN, COMMAND_HIDDEN = 24, 10  # there are several times as many words as commands
 
 
 @dataclass(frozen=True)
@@ -66,26 +65,25 @@ def fit_judge(cases: Sequence[Case], start: Judge | None = None, pull: float = P
         x: np.ndarray,
         y: np.ndarray,
         w: np.ndarray,
-        **shape: Any,
+        hidden: int,
     ) -> Projection:
-        return refitted(old, x, y, w, pull) if old else new_classifier(classes, x, y, w, **shape)
+        return refitted(old, x, y, w, pull) if old else new_classifier(classes, x, y, w, hidden)
 
     words = [word_measures(case.hypothesis) for case in cases]
     weights = np.array([case.weight for case in cases])
     wrong = np.concatenate([~case.words_right for case in cases]).astype(int)
     of_words = weights.repeat(list(map(len, words)))
     word = fit(
-        start.word if start else None, 2, np.concatenate(words), wrong, of_words, **WORD_NETWORK
+        start.word if start else None, 2, np.concatenate(words), wrong, of_words, WORD_HIDDEN
     )
     judge = Judge(word, word)
     commands = [
-        command_input(case.hypothesis, own, judge) for case, own in zip(cases, words, strict=True)
+        command_measures(case.hypothesis, own, meaning_logits(case.hypothesis, own, judge))
+        for case, own in zip(cases, words, strict=True)
     ]
     verdicts = np.array([case.verdict for case in cases])
-    return Judge(
-        word,
-        fit(start.command if start else None, len(VERDICTS), np.array(commands), verdicts, weights),
-    )
+    old, inputs = start.command if start else None, np.array(commands)
+    return Judge(word, fit(old, len(VERDICTS), inputs, verdicts, weights, COMMAND_HIDDEN))
 
 
 def undecided_judge() -> Judge:
@@ -112,7 +110,7 @@ def _cases(model: Model, trial: Trial) -> list[Case]:
             len(hypotheses) > 1 and verdict != RIGHT and (RIGHT in verdicts or right.mean() < 0.3)
         )
         verdict = OTHER if stray else verdict
-        rare = verdict in (OTHER, UNFINISHED) and trimmed(hypothesis) > 0.5
+        rare = bool(said) and verdict in (OTHER, UNFINISHED) and trimmed(hypothesis) > 0.5
         cases.append(Case(hypothesis, verdict, right, trial.weight * UNMEANT_IF_TRIMMED**rare))
     return cases
 

@@ -21,7 +21,7 @@ from rtavsr.training.corpus.takes import Take
 from rtavsr.training.face.lip_tracks import LipTrack
 from rtavsr.training.progress import parallel_map
 
-LATE_CAMERA, HESITANT = 0.07, 0.14  # shares of the trials
+LATE_CAMERA, HESITANT, LIPS_ALONE = 0.07, 0.14, 0.22  # shares of the trials
 TELEPHONE = 0.4  # the share of cut-out words that have its narrow band
 AT_HOME = 0.7  # the share of trials without a face that get `Surroundings`
 # The more choice a grammar offers, the less of what is said to it falls just outside it.
@@ -69,12 +69,14 @@ def make_trials(
     kinds = [  # how to make one, from which takes, how many, and what each counts for
         (maker.command, takes, 1.0, 1.0),
         (maker.long_order, long, 0.35, 2.5),
+        (maker.short_command, maker.regular(takes), 0.3, 1.0),
         (maker.beside_talker, takes, 0.2, 1.0),
         (maker.lone_word, takes, 0.12, 0.5),
         (maker.cut_out, takes, 0.15, 1.0),
         (maker.wrong_word, takes, 0.6, 0.8),
         (maker.fragment, takes, 0.4, 0.65),
         (maker.broken_off, takes, 0.3, 0.2),
+        (maker.scrap, takes, 0.15, 0.5),
         (maker.off_topic, takes, 0.15, 1.0),
         (maker.within_talk, takes, 0.08, 1.0),
         (maker.backwards, seen, 0.08, 1.0),
@@ -114,6 +116,17 @@ class TrialMaker:
         order = list(range(len(words))) if rng.random() < HESITANT else None
         pause = rng.uniform(0.3, 1.9) if order and rng.random() < 0.7 else 0.0
         return self._trial(take, order, self._grammar_with(words, rng), rng, pause)
+
+    def regular(self, takes: Sequence[Take]) -> list[Take]:
+        """The longer ones in the model's own grammar, which may all have one length."""
+        return [t for t in takes if len(t.clip.words) > 4 and self._grammar.accepts(t.clip.words)]
+
+    def short_command(self, take: Take, rng: np.random.Generator) -> Trial:
+        """A few of its words. Without these, the judge would meet few words only as fragments."""
+        count = int(rng.integers(2, 5))
+        first = int(rng.integers(len(take.clip.words) - count + 1))
+        grammar = self._grammars.around(take.clip.words[first : first + count], rng)
+        return self._trial(take, list(range(first, first + count)), grammar, rng)
 
     def long_order(self, take: Take, rng: np.random.Generator) -> Trial:
         """Many slots. Few phrases are so long, and among many words one always fits badly."""
@@ -228,6 +241,12 @@ class TrialMaker:
         edit = Edit((), np.zeros((1, 2)))
         return Trial(take, edit, samples, None, "audio", self._any_grammar(rng), ())
 
+    def scrap(self, take: Take, rng: np.random.Generator) -> Trial:
+        """A moment of noise, which a voice detector took for a word."""
+        samples = self._copier.acoustics.piece(int(RATE * rng.uniform(0.2, 1.0)), rng) / 30
+        edit = Edit((), np.zeros((1, 2)))
+        return Trial(take, edit, samples, None, "audio", self._grammars.unrelated(rng), ())
+
     def _trial(
         self,
         take: Take,
@@ -254,7 +273,7 @@ class TrialMaker:
         lag = rng.uniform(0, MAX_LAG) if rng.random() < LATE_CAMERA else 0.0
         lips, draw = self._copier.lips(take, edit, rng, lag), rng.random()
         streams: Streams = "audio" if not lips or draw < 0.35 else "av"
-        if lips and draw > 0.88 and not lag:
+        if lips and draw > 1 - LIPS_ALONE and not lag:
             streams = "video"
         samples = self._sound(take, edit, rng, seen=streams != "audio")
         return Trial(take, edit, samples, lips, streams, grammar, edit.words, lag)
