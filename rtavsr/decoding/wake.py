@@ -5,7 +5,7 @@ import math
 from rtavsr.decoding.grammar import grammar_from_phrases
 from rtavsr.decoding.judging.hypothesis import Examiner
 from rtavsr.decoding.judging.outcomes import interval
-from rtavsr.decoding.judging.verdict import is_accepted, verdict_on
+from rtavsr.decoding.judging.verdict import DEFAULT_THRESHOLD, verdict_on
 from rtavsr.decoding.scoring.frames import Frames
 from rtavsr.decoding.search.building import search_for
 from rtavsr.decoding.search.viterbi import Scorer
@@ -18,6 +18,8 @@ LONGEST_PHRASE_SECONDS, MOST_WORDS = 4.0, 8
 # The phrase has ended when its path leads, or nearly, and a further frame adds little to it.
 NEARLY_LEADING, LITTLE_GAIN = 8.0, 0.5  # nats
 LATEST_FRAME = 3  # of the silence after it, in which it is judged
+# The judge expects commands. This phrase is sought in all talk, with no wait for a pause after it.
+RARER_THAN_COMMANDS = 12.0
 
 
 class WakeWatch:
@@ -62,10 +64,11 @@ class WakeWatch:
         if search.quiet_frames(slot) > LATEST_FRAME or not (path := search.path(slot)).words:
             return None
         hypothesis = self._examiner.examine(search, path, self._grammar, deficit, told)
-        verdict = verdict_on(hypothesis, self._judge)
-        if not is_accepted(hypothesis, verdict, threshold):
+        as_command = verdict_on(hypothesis, self._judge).confidence
+        confidence = as_command / (as_command + RARER_THAN_COMMANDS * (1 - as_command))
+        if confidence < (DEFAULT_THRESHOLD if threshold is None else threshold):
             return None
         start, end = interval(self._frames, hypothesis.rows[hypothesis.in_word])
         self.reset()
         self.awake_until = end + AWAKE_SECONDS
-        return Wake(at, start, end, verdict.confidence)
+        return Wake(at, start, end, confidence)
