@@ -1,7 +1,6 @@
 """What a bad picture costs, and what the camera rejects that a microphone cannot."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -10,7 +9,6 @@ import numpy as np
 
 from benchmarks.measuring import (
     FRAME_RATE,
-    RATE,
     Clip,
     as_delivered,
     decode_clip,
@@ -22,10 +20,8 @@ from benchmarks.measuring import (
 from rtavsr.capture.media import read_audio
 from rtavsr.capture.signals import VideoFrame
 from rtavsr.evaluation.noise_sweep import Condition
-from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer
-from rtavsr.training.calibration.replay import heard_text, replay, word_error_rate
-from rtavsr.training.face.lip_tracks import LipTrack, track_clip
+from rtavsr.training.calibration.replay import heard_text, word_error_rate
 
 Frames = list[VideoFrame]
 
@@ -75,29 +71,6 @@ FAULTS: dict[str, Callable[[Frames, Frames], Frames]] = {
 }
 
 
-def report_stream(rows: list[dict[str, str]], noise: Condition) -> None:
-    """All clips as one stream, in which the recogniser can learn the camera's lag."""
-    model = load_model()
-    samples = [noise.apply(read_audio(row["path"])[: 3 * RATE], n) for n, row in enumerate(rows)]
-    starts = np.cumsum([0, *map(len, samples[:-1])]) / RATE
-    tracks = [track_clip(Path(row["path"]), model.face, 1)[0] for row in rows]
-    tracks = [
-        replace(track, times=track.times + start)
-        for track, start in zip(tracks, starts, strict=True)
-    ]
-    lips = LipTrack(
-        *map(np.concatenate, zip(*(vars(track).values() for track in tracks), strict=True))
-    )
-    print_heading("camera lag, ms", "lag found, ms", "WER in one stream, babble at 0 dB")
-    for lag in (0.0, 0.1, 0.2):
-        recognizer = Recognizer(model)
-        text = heard_text(
-            replay(recognizer, np.concatenate(samples), replace(lips, times=lips.times + lag))
-        )
-        wer = word_error_rate([" ".join(row["text"] for row in rows)], [text])
-        print_row([round(1000 * lag), round(1000 * recognizer.snapshot().camera_lag), f"{wer:.1f}"])
-
-
 @click.command()
 @click.argument("manifest", type=click.Path(exists=True, path_type=Path))
 @click.argument("babble", type=click.Path(exists=True, path_type=Path))
@@ -131,7 +104,6 @@ def main(manifest: Path, babble: Path, second_face: Path, clips: int) -> None:
     print_heading("a clean command, heard while the camera shows", f"finals, of {len(rows)}")
     for name, count in accepted.items():
         print_row([name, count])
-    report_stream(rows, replace(noise, snr=0.0))
 
 
 if __name__ == "__main__":

@@ -125,28 +125,6 @@ def enrolment(corpus: Path, speech: Path, sizes: tuple[int, ...]) -> None:
 
 @main.command()
 @folder_argument
-@click.option("--takes", "sizes", multiple=True, type=int, default=[5, 12])
-def faces(corpus: Path, sizes: tuple[int, ...]) -> None:
-    """After `adapt`, with lips: on the speaker's other GRID sentences, and on the others'."""
-    base, grammar = load_model(), load_grammar("grid")
-    runs = [(Condition(), 1), (babble(corpus), NOISE_DRAWS)]
-    everyone = {
-        name: [clips[n] for n in np.random.default_rng(0).permutation(len(clips))]
-        for name, clips in strangers(corpus).items()
-    }
-    print_heading("speaker", "takes", "measured on", "clean", "babble", "others, clean", "babble")
-    for speaker, clips in everyone.items():
-        own = clips[max(sizes) :]
-        others = [clip for name in everyone if name != speaker for clip in everyone[name][:7]]
-        for size in (0, *sizes) if own else ():
-            model = adapted(base, clips[:size], grammar) if size else base
-            groups = takes_for(model, own), takes_for(model, others)
-            wers = (score(model, takes * n, noise).wer for takes in groups for noise, n in runs)
-            print_row([speaker, size, len(own), *(f"{wer:.1f}" for wer in wers)])
-
-
-@main.command()
-@folder_argument
 @click.option("--learn", multiple=True, metavar="SPEAKER", help="Also train on ten takes a digit.")
 def digits(corpus: Path, learn: tuple[str, ...]) -> None:
     """Isolated digits at 8 kHz: the bundled model, and models from a speaker's own takes."""

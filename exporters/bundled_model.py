@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from exporters.english_corpora import english_collections, noises
+from exporters.english_corpora import english_collections, grid_faces, noises
 from exporters.rtav import as_stored, export_model
 from rtavsr.decoding.grammar import load_grammar
 from rtavsr.model.file import BUNDLED_MODEL, load_model
@@ -32,11 +32,26 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Keep this model's voice, and rebuild only the lips and the calibration.",
 )
+@click.option(
+    "--without",
+    multiple=True,
+    metavar="SPEAKER",
+    help="Leave this GRID face out of the tracker and the lips, to measure on it. May be repeated.",
+)
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=BUNDLED_MODEL)
-def main(corpus: Path, speech: Path, work: Path, voice: Path | None, output: Path) -> None:
-    collections = english_collections(speech, corpus)
+def main(
+    corpus: Path,
+    speech: Path,
+    work: Path,
+    voice: Path | None,
+    without: tuple[str, ...],
+    output: Path,
+) -> None:
+    if without and output == BUNDLED_MODEL:
+        raise click.UsageError("the bundled model learns every face: give --without an --output")
+    faces, collections = grid_faces(corpus, without), english_collections(speech, corpus)
     kept = Voice.of(load_model(voice)) if voice else None
-    training = EnglishTraining(collections, noises(speech, corpus), work, Plan(), kept)
+    training = EnglishTraining(collections, noises(speech, corpus), work, Plan(), kept, faces)
     model = training.model(load_grammar("grid"), lambda each: as_stored(each, "i8"))
     export_model(model, output, "i8")
 

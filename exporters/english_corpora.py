@@ -5,7 +5,8 @@ A speaker has one use: to be trained on, to calibrate on, or to be measured on.
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from rtavsr.capture.media import read_audio
 from rtavsr.decoding.grammar.words import split_words
 from rtavsr.errors import RtavsrError
 from rtavsr.training.corpus.clip import Clip
-from rtavsr.training.corpus.collection import Collection
+from rtavsr.training.corpus.collection import Collection, Faces
 from rtavsr.training.corpus.manifest import load_clips
 
 MEASURED_READERS = "dev-other"  # of LibriSpeech
@@ -28,7 +29,7 @@ NOISES = ("babble-train", "city", "coffee-shop", "train")
 
 def english_collections(speech: Path, corpus: Path) -> list[Collection]:
     """`speech` and `corpus` are the folders that docs/training.md describes."""
-    grid = load_clips(corpus / "grid" / f"{name}.tsv" for name in ("train", "others", "more"))
+    grid = _grid(corpus)
     main = [clip for clip in grid if clip.speaker == MAIN_FACE]
     others = [clip for clip in grid if clip.speaker not in (MAIN_FACE, *MEASURED_FACES)]
     commands = list(_word_folders(speech / "speech_commands"))
@@ -67,6 +68,23 @@ def english_collections(speech: Path, corpus: Path) -> list[Collection]:
         if not collection.training:
             raise RtavsrError(f"{speech}: found no recordings of {collection.name}")
     return collections
+
+
+def grid_faces(corpus: Path, without: Sequence[str] = ()) -> Faces:
+    """The other faces are dealt into two folds by their sizes; the main one is held out by take."""
+    grid = _grid(corpus)
+    sizes = Counter(clip.speaker for clip in grid)
+    if unknown := sorted(set(without) - set(sizes)):
+        raise RtavsrError(f"{corpus}: GRID has no speaker {unknown[0]!r}")
+    others = [name for name, _ in sizes.most_common() if name not in (MAIN_FACE, *MEASURED_FACES)]
+    main = [clip for clip in grid if clip.speaker == MAIN_FACE][::14]
+    names = others[::4] + others[3::4], others[1::4] + others[2::4]
+    folds = [main[n::2] + [c for c in grid if c.speaker in own] for n, own in enumerate(names)]
+    return Faces(grid, folds, MEASURED_FACES, sorted(set(without)))
+
+
+def _grid(corpus: Path) -> list[Clip]:
+    return load_clips(corpus / "grid" / f"{name}.tsv" for name in ("train", "others", "more"))
 
 
 def librispeech(speech: Path) -> Iterator[Clip]:

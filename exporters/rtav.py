@@ -34,6 +34,7 @@ def _stored(model: Model, precision: str) -> tuple[Tensors, dict[str, Any]]:
 
 def _quantised(name: str, tensor: np.ndarray, precision: str) -> Tensors:
     large = tensor.dtype == np.float32 and tensor.ndim >= 2 and tensor.size >= SMALL_TENSOR
+    large &= ".enrolled." not in name  # a rounded scatter may not be positive definite
     if precision == "f32" or not large or not np.abs(tensor).max() < np.finfo(np.float16).max:
         return {name: tensor}
     if precision == "f16":

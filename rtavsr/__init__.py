@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rtavsr.capture.media import read_media as read_media
     from rtavsr.capture.signals import AudioChunk as AudioChunk
     from rtavsr.capture.signals import VideoFrame as VideoFrame
+    from rtavsr.daemon.remembering import remembered as remembered
     from rtavsr.decoding.grammar import Grammar as Grammar
     from rtavsr.decoding.grammar import load_grammar as load_grammar
     from rtavsr.effort import Effort as Effort
@@ -35,6 +36,7 @@ if sys.platform == "win32":
 _PUBLIC = {
     "capture.media": ["read_media"],
     "capture.signals": ["AudioChunk", "VideoFrame"],
+    "daemon.remembering": ["remembered"],
     "decoding.grammar": ["Grammar", "load_grammar"],
     "effort": ["Effort"],
     "errors": ["RtavsrError"],

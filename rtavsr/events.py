@@ -50,7 +50,7 @@ class Rejected:
     at: float
     start: float
     end: float
-    reason: str  # out_of_grammar, incomplete, low_confidence, still_face or too_long
+    reason: str  # out_of_grammar, incomplete, low_confidence, still_face, other_talker or too_long
     guess: str = ""  # the nearest words, for a person to read; never act on them
     confidence: float = 0.0
 

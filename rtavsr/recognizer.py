@@ -15,6 +15,7 @@ from rtavsr.decoding.decoder import Decoder
 from rtavsr.decoding.grammar import Grammar, load_grammar, parse_grammar
 from rtavsr.decoding.judging.endpoint import DEFAULT_PAUSE, MAX_PAUSE, MIN_PAUSE
 from rtavsr.decoding.scoring.audio_stream import AudioStream
+from rtavsr.decoding.scoring.lip_memory import LipMemory
 from rtavsr.decoding.scoring.lip_stream import LipStream
 from rtavsr.decoding.wake import AWAKE_SECONDS
 from rtavsr.effort import Effort
@@ -52,6 +53,8 @@ class Snapshot:
     noise_db: float  # dBFS, between words
     speaking: bool
     awake: bool  # always, without a wake phrase
+    lips_in_step: bool = True  # if not, the voice is heard alone
+    lips_learnt: int | None = None  # commands that taught it this face; None if it cannot learn
 
 
 class Recognizer:
@@ -71,11 +74,13 @@ class Recognizer:
         effort: Effort | None = None,
         pause: float = DEFAULT_PAUSE,
         wake: str | None = None,
+        memory: LipMemory | None = None,
     ) -> None:
         """`model` defaults to the bundled one, and `grammar` (a name or a file) to the model's.
 
         `pause` is how many seconds a speaker may hesitate in mid-command. With a `wake` phrase,
-        a command counts only within a few seconds after it.
+        a command counts only within a few seconds after it. What is learnt of the user's lips goes
+        into `memory`, if that is given, and then outlives `reset`.
         """
         self.model = model if isinstance(model, Model) else load_model(model)
         if streams not in ("av", "audio", "video"):
@@ -87,7 +92,10 @@ class Recognizer:
         if not MIN_PAUSE <= pause <= MAX_PAUSE:
             raise RtavsrError(f"pause must be from {MIN_PAUSE:g} to {MAX_PAUSE:g} s, not {pause}")
         self.streams, self.effort = streams, effort or Effort()
-        self.decoder = Decoder(self.model, self._grammar(grammar), threshold, pause, wake)
+        self._memory, self._forgets = memory or LipMemory(self.model), memory is None
+        self.decoder = Decoder(
+            self.model, self._grammar(grammar), threshold, pause, wake, self._memory
+        )
         self._wake = wake
         self.reset()
 
@@ -98,6 +106,10 @@ class Recognizer:
     @property
     def wake(self) -> str | None:
         return self._wake
+
+    def wait_for_lips(self, seconds: float) -> None:
+        """Let a late camera delay results by this much at most; beyond it, go by the voice."""
+        self.decoder.longest_wait = self.decoder.lip_review.longest_wait = seconds
 
     def wake_up(self) -> None:
         """Act as if the wake phrase had just been said."""
@@ -110,11 +122,13 @@ class Recognizer:
 
     def reset(self) -> None:
         """Forget everything, for a new source that starts at time zero."""
+        if self._forgets:
+            self._memory.forget()
         self.decoder.reset()
         self.audio: AudioStream | None = None
         self._mixer = ChannelMixer()
         sees = self.streams != "audio" and self.model.video is not None
-        self.lips = LipStream(self.model) if sees else None
+        self.lips = LipStream(self.model, self.decoder.reader) if sees else None
         self._at = self._audio_end = self._camera_delay = self._next_warning = 0.0
         self._frame_time = -math.inf  # of the newest frame, whenever there is no audio stream
 
@@ -191,7 +205,7 @@ class Recognizer:
         return events + self.decoder.finish(self.effort, self._at)
 
     def snapshot(self) -> Snapshot:
-        frames, lips = self.decoder.frames, self.lips
+        frames, lips, reader = self.decoder.frames, self.lips, self.decoder.reader
         weights = frames.weights[(frames.decoded - 1) % frames.size].tolist()
         face = lips.state if lips and lips.looked > self._at - STREAM_GAP else "off"
         return Snapshot(
@@ -201,10 +215,12 @@ class Recognizer:
             face=face,
             mesh=lips.tracker.mesh if lips and face == "tracking" else None,
             triangles=lips.tracker.triangles if lips else None,
-            camera_lag=self.decoder.lip_review.lag,
+            camera_lag=self.decoder.lip_review.camera_lag,
             noise_db=self.audio.noise_db if self.audio else -120.0,
             speaking=self.decoder.busy and self.decoder.hears_speech,
             awake=not self.decoder.wake or self._at < self.decoder.wake.awake_until,
+            lips_in_step=self.decoder.lip_review.in_step,
+            lips_learnt=reader.commands if reader and lips else None,
         )
 
     def _grammar(self, grammar: Grammar | Path | str | None) -> Grammar:
@@ -216,7 +232,7 @@ class Recognizer:
         """With no moving lips and no utterance under way, steady noise need not be decoded."""
         lips = self.lips
         moving = lips and lips.newest > self._audio_end - STREAM_GAP and not lips.resting.still
-        return not (moving or self.decoder.busy)
+        return not (moving or self.decoder.busy or self.decoder.hindsight.kept)
 
     def _after_video(self, time: float) -> list[Event]:
         events: list[Event] = []
@@ -253,12 +269,12 @@ class Recognizer:
         while frames.decoded < frames.written:
             if lips:
                 row = frames.decoded % frames.size
-                time = frames.time.item(row) + decoder.lip_review.lag
-                patient = self._at < time + self._camera_delay + LOOK_AHEAD
+                time, lag = frames.time.item(row), decoder.lip_review.lag
+                patient = self._at < time + lag + self._camera_delay + LOOK_AHEAD
                 crowded = frames.written - frames.decoded > frames.size // 10
-                if wait and patient and not crowded and lips.is_coming(time):
+                if wait and patient and not crowded and lips.is_coming(time, lag):
                     return
-                lips.write(time, frames, row)
+                lips.write(time + lag, frames, row)
             events += decoder.step(self.effort, self._at)
 
 

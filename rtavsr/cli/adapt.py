@@ -93,7 +93,7 @@ def _scores(model: Model, clips: list[Clip], grammar: Grammar) -> list[str]:
         return ["-"] * len(CHECKS)
     takes = read_takes(clips, description="")
     takes = with_lips(takes, model.face, 1, description="") if model.face else takes
-    readable = grammar.words <= {*model.words, *model.topology.lip_words}
+    readable = model.lip_reading or grammar.words <= {*model.words, *model.topology.lip_words}
     return [
         f"{score(model, takes, condition, streams, grammar).wer:.1f}"
         if streams == "av" or (readable and any(take.lips for take in takes))

@@ -19,7 +19,9 @@ MEANINGS = {
     "gaussians": "that describe those features, over all states",
     "phones": "in which any typed word is spelled",
     "words": "learnt whole, from recordings",
-    "lip_words": "typed words whose lips are read too",
+    "lip_words": "typed words whose lips have states of their own",
+    "visemes": "the lips of every other word",
+    "enrolled_takes": "from which one face's lips have been learnt",
 }
 
 
@@ -29,6 +31,7 @@ MEANINGS = {
 def command(path: Path, as_json: bool) -> None:
     """Check a model or checkpoint, and describe it. Default: the bundled model."""
     kind, model = read_model(path)
+    reading = model.lip_reading
     facts: dict[str, Any] = {
         "kind": kind,
         "bytes": path.stat().st_size,
@@ -38,6 +41,8 @@ def command(path: Path, as_json: bool) -> None:
         "states": model.audio.mixtures.state_count,
         "audio": _describe(model.audio),
         "video": model.video and _describe(model.video),
+        "visemes": reading and _describe(Stream(reading.projection, reading.mixtures)),
+        "enrolled_takes": reading and reading.enrolled and reading.enrolled.commands,
         "training": model.report,
         "phones": model.topology.phones and model.topology.phones.names,
         "words": model.words,

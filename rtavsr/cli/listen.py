@@ -17,8 +17,10 @@ from rtavsr.cli.live_options import (
 from rtavsr.cli.options import (
     grammar_option,
     json_option,
+    lip_memory,
     model_option,
     pause_option,
+    remember_option,
     threshold_option,
     wake_option,
 )
@@ -39,6 +41,7 @@ SOURCE = "live"
 @threshold_option
 @pause_option
 @wake_option
+@remember_option
 @mqtt_options
 @json_option
 def command(
@@ -51,6 +54,7 @@ def command(
     threshold: float | None,
     pause: float,
     wake: str | None,
+    remember: Path | None,
     mqtt: str | None,
     mqtt_password: str | None,
     as_json: bool,
@@ -71,8 +75,10 @@ def command(
     loaded = load_model(model)
     use_camera = not no_camera and budget.effort.video_rate > 0 and loaded.video is not None
     streams: Streams = "av" if use_camera else "audio"
+    printer = EventPrinter(as_json)
+    memory = click.get_current_context().with_resource(lip_memory(loaded, remember, printer.remark))
     recognizer = Recognizer(
-        loaded, grammar, streams=streams, threshold=threshold, pause=pause, wake=wake
+        loaded, grammar, streams=streams, threshold=threshold, pause=pause, wake=wake, memory=memory
     )
     warm_up(loaded, streams)
     session = LiveSession(
@@ -82,7 +88,6 @@ def command(
     rng = np.random.default_rng()
     samples = dict.fromkeys(" ".join(recognizer.grammar.sample(rng)) for _ in range(10))
     examples = [f'"{sample}"' for sample in samples][:2]
-    printer = EventPrinter(as_json)
     if not no_camera and not use_camera:
         printer.remark("The camera stays off: this model or profile has no video.")
 

@@ -1,14 +1,19 @@
 """Options that several commands share."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rtavsr.errors import RtavsrError
 from rtavsr.files import check_distinct, check_writable, declared_output
+
+if TYPE_CHECKING:
+    from rtavsr.decoding.scoring.lip_memory import LipMemory
+    from rtavsr.model.model import Model
 
 model_option = click.option(
     "--model",
@@ -75,6 +80,24 @@ def output_option(metavar: str) -> Callable[..., Any]:
     return output_file_option(
         "-o", "--output", required=True, metavar=metavar, help="The file to write."
     )
+
+
+remember_option = output_file_option(
+    "--remember",
+    metavar="FILE",
+    help="Keep what is learnt of people's lips here, for the next run. Delete it to forget.",
+)
+
+
+def lip_memory(
+    model: "Model", path: Path | None, remark: Callable[[str], None]
+) -> contextlib.AbstractContextManager["LipMemory | None"]:
+    """For `--remember`."""
+    if path is None:
+        return contextlib.nullcontext()
+    from rtavsr.daemon.remembering import remembered
+
+    return remembered(model, path, remark)
 
 
 def _check_output(output: Path, arguments: list[object]) -> None:

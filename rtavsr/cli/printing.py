@@ -17,6 +17,7 @@ REASONS = {
     "low_confidence": "not sure enough",
     "interrupted": "cut off by a pause or a new grammar",
     "still_face": "the face was not speaking",
+    "other_talker": "the face was saying something else",
     "too_long": "too long",
 }
 

@@ -76,6 +76,7 @@ if TYPE_CHECKING:
 @options.threshold_option
 @options.pause_option
 @options.wake_option
+@options.remember_option
 @live_options.mic_option
 @click.option("--no-mic", is_flag=True, help="Open no microphone.")
 @live_options.camera_option
@@ -100,6 +101,7 @@ def command(
     threshold: float | None,
     pause: float,
     wake: str | None,
+    remember: Path | None,
     mic: str | None,
     no_mic: bool,
     camera: str | None,
@@ -113,6 +115,7 @@ def command(
     from rtavsr.daemon.mqtt.broker import read_broker
     from rtavsr.daemon.server.clients import Engine
     from rtavsr.daemon.server.server import Ports, Server, Settings
+    from rtavsr.decoding.scoring.lip_memory import LipMemory
     from rtavsr.model.file import load_model
     from rtavsr.recognizer import Recognizer, Streams, warm_up
 
@@ -157,8 +160,17 @@ def command(
     def current_grammar() -> "Grammar | str | None":
         return home.grammar if home else grammar
 
+    printer = EventPrinter(as_json=False)
+    keeping = options.lip_memory(loaded, remember, printer.remark)
+    memory = click.get_current_context().with_resource(keeping) or LipMemory(loaded)
     live = Recognizer(
-        loaded, current_grammar(), streams=streams, threshold=threshold, pause=pause, wake=wake
+        loaded,
+        current_grammar(),
+        streams=streams,
+        threshold=threshold,
+        pause=pause,
+        wake=wake,
+        memory=memory,
     )
     warm_up(loaded, streams)
     session = LiveSession(
@@ -169,8 +181,7 @@ def command(
         use_camera=use_camera,
         budget=budget,
     )
-    engine = Engine(loaded, live.grammar, threshold, budget.effort, pause)
-    printer = EventPrinter(as_json=False)
+    engine = Engine(loaded, live.grammar, threshold, budget.effort, pause, memory)
     announce_once = functools.cache(lambda: _announce(ports))
 
     with (

@@ -31,6 +31,7 @@ PIPE = "-"
 @options.threshold_option
 @options.pause_option
 @options.wake_option
+@options.remember_option
 @click.option(
     "--rate",
     type=click.IntRange(MIN_RATE, MAX_RATE),
@@ -49,6 +50,7 @@ def command(
     threshold: float | None,
     pause: float,
     wake: str | None,
+    remember: Path | None,
     rate: int | None,
     channels: int | None,
     as_json: bool,
@@ -59,13 +61,15 @@ def command(
     if (rate and PIPE not in files) or (channels and not rate):
         raise click.UsageError("raw PCM is read as in `rtavsr transcribe - --rate 16000`")
     raw = RawPcm(rate, channels or 1) if rate else None
+    loaded, printer = load_model(model), EventPrinter(as_json, named=len(files) > 1)
+    keeping = options.lip_memory(loaded, remember, printer.remark)
+    memory = click.get_current_context().with_resource(keeping)
     recognizer = Recognizer(
-        load_model(model), grammar, streams=streams, threshold=threshold, pause=pause, wake=wake
+        loaded, grammar, streams=streams, threshold=threshold, pause=pause, wake=wake, memory=memory
     )
     if PIPE in files:  # a file can wait for its kernels, and one of sound alone needs few of them
         warm_up(recognizer.model, streams)
     click.get_current_context().with_resource(announcing_compilation())
-    printer = EventPrinter(as_json, named=len(files) > 1)
     failed = False
     for file in files:
         heard = False

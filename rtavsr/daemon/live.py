@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 LONGEST_WAIT = 1.0  # s; waking this often when no device delivers tells a suspend from a lull
 OVERFLOW_REPORTS = 5.0  # s between them, at least
 SOUND_DELAY = 0.2  # s that a control waits, at most, for the sound from before it
+LIP_WAIT_SHARE = 0.8  # of the budget's delay, that a late camera may add to it
 PRE_ROLL = 0.3  # s before a press that are heard too, as people start to speak as they press
 
 
@@ -49,6 +50,7 @@ class LiveSession:
     ) -> None:
         self._recognizer = recognizer
         self._budget = budget or Budget()
+        recognizer.wait_for_lips(LIP_WAIT_SHARE * self._budget.delay_ms / 1000)
         self._microphone_name, self._use_microphone = microphone, use_microphone
         self._camera_name = camera
         self._use_camera = use_camera and self._budget.effort.video_rate > 0

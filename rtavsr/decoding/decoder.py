@@ -13,13 +13,21 @@ from rtavsr.decoding.judging.endpoint import (
     SHORT_COMMAND,
     Endpointer,
 )
+from rtavsr.decoding.judging.hindsight import Hindsight
 from rtavsr.decoding.judging.hypothesis import CONTEXT_SECONDS, Examiner, Hypothesis
-from rtavsr.decoding.judging.lip_review import LipReview
+from rtavsr.decoding.judging.lip_review import (
+    LONGEST_WAIT,
+    Agreement,
+    LipReview,
+    Spoken,
+)
 from rtavsr.decoding.judging.outcomes import final_event, speech_interval
-from rtavsr.decoding.judging.presence import face_was_still, follows_talk, speech_frames
+from rtavsr.decoding.judging.presence import follows_talk, speech_frames
 from rtavsr.decoding.judging.verdict import DEFAULT_THRESHOLD, Verdict, is_accepted, verdict_on
 from rtavsr.decoding.scoring.frame_scorer import FrameScorer
 from rtavsr.decoding.scoring.frames import Frames
+from rtavsr.decoding.scoring.lip_memory import LipMemory
+from rtavsr.decoding.scoring.lip_reader import LipReader, share_learnt
 from rtavsr.decoding.scoring.projector import BATCH
 from rtavsr.decoding.search.building import search_for
 from rtavsr.decoding.search.graph import Phase
@@ -47,6 +55,10 @@ class _Utterance:
     earlier: tuple[Final, int] | None = None
 
 
+Judged = tuple[Hypothesis, Verdict]
+Compared = tuple[Spoken, Agreement]
+
+
 class Decoder:
     def __init__(
         self,
@@ -55,6 +67,7 @@ class Decoder:
         threshold: float | None,
         pause: float,
         wake: str | None,
+        memory: LipMemory,
     ) -> None:
         self._model, self.threshold, self._margins = model, threshold, model.calibration.margins
         step = model.frame_seconds
@@ -62,34 +75,48 @@ class Decoder:
         self._partial_frames = round(PARTIAL_SECONDS / step)
         self._between_commands = round(BETWEEN_COMMANDS / step)
         self.frames = Frames(model, round((MEMORY_SECONDS + WAITING_SECONDS) / step))
-        self.scorer = FrameScorer(model, self.frames)
+        self.reader = LipReader(model, memory) if model.video and model.lip_reading else None
+        self.scorer = FrameScorer(model, self.frames, self.reader)
+        self.longest_wait = LONGEST_WAIT
         self._endpointer, self._examiner = Endpointer(pause, step), Examiner(model, self.frames)
         self.wake = None if wake is None else WakeWatch(model, wake, self.frames, self._examiner)
         # Sees the hypothesis of every utterance that ends; calibration learns from them.
         self.on_hypothesis: Callable[[Hypothesis], None] | None = None
         self._utterance: _Utterance | None = None
+        self._forget_lips()
         self.set_grammar(grammar)
         self.reset()
 
     def set_grammar(self, grammar: Grammar) -> None:
         self.search = search_for(self._model, grammar, MEMORY_SECONDS)
-        # Lips can choose only among words that have a model of them.
-        graph = self.search.graph
-        seen = np.unique(graph.word[(graph.mixture[VIDEO] != NO_MIXTURE) & (graph.phase == _WORD)])
-        self._lips_known = min(2 * len(seen) / len(grammar.words), 1.0)
+        graph, visemes = self.search.graph, self._model.topology.visemes
+        own = (graph.mixture[VIDEO] != NO_MIXTURE) & (graph.phase == _WORD)
+        if visemes:
+            own &= graph.mixture[VIDEO] < visemes.first
+        share = len(np.unique(graph.word[own])) / len(grammar.words)
+        # Without visemes, lips can choose only among the words that have states of their own.
+        self._lips_known = 1.0 if self.reader else min(2 * share, 1.0)
+        if self.reader:
+            self.reader.expect(share)
         self.grammar, self._utterance = grammar, None
+        self.hindsight.drop()
 
     def reset(self) -> None:
         self.frames.written = self.frames.decoded = 0
         self.frames.weights[:] = self.frames.cues[:] = 0
-        self.lip_review = LipReview(self._model)
+        self._forget_lips()
         if self.wake:
             self.wake.reset()
         self.search.restart()
         self._utterance = None
         self._told = 0  # the frame in which the last command ended
+        self._rewound = 0  # the frame that decoding last went back to
         self._overrun = False  # whether the speech under way was cut off for its length
-        self._judged: tuple[int, tuple[Hypothesis, Verdict] | None] = -1, None  # and in which frame
+        self._judged: tuple[int, Judged | None] = -1, None  # and in which frame
+
+    def _forget_lips(self) -> None:
+        self.lip_review = LipReview(self._model, self.frames, self.longest_wait)
+        self.hindsight = Hindsight(self.lip_review, self.frames, self.reader, self._model.topology)
 
     @property
     def busy(self) -> bool:
@@ -115,11 +142,17 @@ class Decoder:
         frames, row = self.frames, self.frames.decoded % self.frames.size
         self.scorer.prepare(row, self._lip_trust)
         frames.decoded += 1
+        if self.hindsight.kept:
+            return self.hindsight.step(frames.time.item(row), at) + self._advance(row, effort, at)
+        return self._advance(row, effort, at)
+
+    def _advance(self, row: int, effort: Effort, at: float) -> list[Event]:
+        frames = self.frames
         if self.wake:
             if event := self.wake.step(
                 self.scorer, *self._limits(effort), self.threshold, self._told, at
             ):
-                return [*self._start_afresh(at), event]
+                return [*self.hindsight.settle(at), *self._start_afresh(at), event]
             if frames.time.item(row) > self.wake.awake_until and not self.busy:
                 if self.search.frames:
                     self.search.restart()
@@ -148,9 +181,13 @@ class Decoder:
         self._examiner.input_ended, self._judged = True, (-1, None)
         events = self._conclude(at, effort, restart=True) if self.busy else []
         self._examiner.input_ended = False
+        if self.frames.decoded < self.frames.written:  # it ended sooner than the lips had it
+            while self.frames.decoded < self.frames.written:
+                events += self.step(effort, at)
+            return events + self.finish(effort, at)
         self.search.restart()
         self._overrun = False
-        return events
+        return events + self.hindsight.settle(at)
 
     def warm_up(self) -> None:
         """Run the kernels that only the end of an utterance needs."""
@@ -164,6 +201,8 @@ class Decoder:
         return effort.beam * self._margins.beam, effort.max_active
 
     def _partial(self, utterance: _Utterance, at: float, in_word: bool) -> list[Event]:
+        if self.hindsight.held:
+            return []
         search = self.search
         gain = search.total - utterance.score_before
         if not utterance.shown and not (gain > self._margins.first_partial and self._speech()):
@@ -175,7 +214,7 @@ class Decoder:
         utterance.shown = text
         return [Partial(at, text)]
 
-    def _judge(self) -> tuple[Hypothesis, Verdict] | None:
+    def _judge(self) -> Judged | None:
         """The best sentence, or else the start of one. None if the best path holds no word."""
         if self._judged[0] != self.frames.decoded:
             search, judged = self.search, None
@@ -217,31 +256,96 @@ class Decoder:
     def _keep_for_later(self, utterance: _Utterance, at: float) -> None:
         judged = self._judge()
         if judged and isinstance(event := self._outcome(at, *judged), Final):
-            utterance.earlier = event, self.frames.decoded - self._between_commands
+            compared = self._compared(judged)
+            if not (compared and self.lip_review.objection(*compared)):
+                utterance.earlier = event, self.frames.decoded - self._between_commands
 
     def _conclude(self, at: float, effort: Effort, restart: bool) -> list[Event]:
         """Without a `restart`, the paths live on: a command may just be starting."""
         assert self._utterance
         judged, earlier = self._judge(), self._utterance.earlier
-        if self.wake and judged and self._began_asleep(judged[0]):
-            judged = None
-        if judged and judged[0].whole and self._learn_lag(*judged, effort):
-            judged = self._judge()
         if judged and self.on_hypothesis:
             self.on_hypothesis(judged[0])
+        events = self.hindsight.settle(at) if judged else []
+        judged, compared = self._with_lips_in_doubt(judged, effort)
+        if self.wake and judged and self._began_asleep(judged[0]):
+            judged = compared = None
         if self._overrun:
-            event = None
+            event = compared = None
         else:
             event = self._outcome(at, *judged) if judged else self._rejection(at, "out_of_grammar")
-        events: list[Event] = [event] if event else []
+        events += self.hindsight.settle(at) if event or compared else []
         if isinstance(event, Final):
             self._told, restart = self.frames.decoded, True
             if earlier and earlier[0].end <= event.start:
-                events.insert(0, replace(earlier[0], at=at))
+                events.append(replace(earlier[0], at=at))
+        if judged and compared:
+            held = None
+            if isinstance(event, Final) and self.lip_review.objection(*compared):
+                held, event = event, None
+            self.hindsight.keep(compared[0], judged[1].confidence, held)
         if restart:
             self.search.restart()
         self._utterance = None
-        return events
+        return [*events, event] if event else events
+
+    def _with_lips_in_doubt(
+        self, judged: Judged | None, effort: Effort
+    ) -> tuple[Judged | None, Compared | None]:
+        """The best reading. Lips may be late or another person's, so the voice has its own say."""
+        review, compared = self.lip_review, self._compared(judged)
+        confirmed, accepted = compared and review.confirms(compared[1]), self._accepts(judged)
+        first = self._first_frame()
+        weighed = self.frames.weights[self.frames.last_decoded(self.frames.decoded - first)]
+        if not (confirmed and accepted) and weighed.all(axis=1).any():
+            weights = self.frames.weights.copy()
+            by_ear = self._decode_again(first, effort, lip_trust=0.0)
+            self.frames.weights[:] = weights
+            if self._accepts(by_ear) or not (confirmed or accepted):
+                judged, compared = by_ear, self._compared(by_ear)
+        if compared and review.realign(*compared):
+            again = self._decode_again(first, effort, self._lip_trust)
+            judged = again if self._accepts(again) or not self._accepts(judged) else judged
+            compared = self._compared(judged)
+        return judged, compared
+
+    def _accepts(self, judged: Judged | None) -> bool:
+        return judged is not None and is_accepted(*judged, self.threshold)
+
+    def _compared(self, judged: Judged | None) -> Compared | None:
+        learnt = share_learnt(self.reader.commands) if self.reader else 0.0
+        spoken = judged and self.lip_review.spoken(judged[0], self._accepts(judged), learnt)
+        return (spoken, self.lip_review.agreement(spoken)) if spoken else None
+
+    def _first_frame(self) -> int:
+        """A little before the utterance, as lips that are still hold back its start."""
+        assert self._utterance
+        frames, earlier = self.frames, self._utterance.earlier
+        first = self._utterance.began - round(CONTEXT_SECONDS / frames.seconds)
+        first = max(first, self._told, self._rewound, frames.decoded - self._memory)
+        if earlier and self._starts_after(earlier[1], self.search.path(self.search.best)):
+            first = max(first, earlier[1])
+        return min(first, frames.decoded - 1)
+
+    def _decode_again(self, first: int, effort: Effort, lip_trust: float) -> Judged | None:
+        """Up to now, or to where a command ends: late lips may have drawn the utterance out.
+
+        The frames after such an end count as not yet decoded.
+        """
+        frames, now = self.frames, self.frames.decoded
+        self.search.restart()
+        self._judged, frames.decoded, ended = (-1, None), first, False
+        while frames.decoded < now and not ended:
+            self.scorer.prepare(frames.decoded % frames.size, lip_trust)
+            frames.decoded += 1
+            phase, quiet, age = self.search.advance(self.scorer, *self._limits(effort))
+            if phase >= _EXTENDABLE and self._endpointer.is_over(
+                phase, quiet, age, self._confidence
+            ):
+                ended = self._accepts(self._judge())
+        if ended:
+            self._rewound = frames.decoded
+        return self._judge()
 
     def _began_asleep(self, hypothesis: Hypothesis) -> bool:
         """Talk that goes on past the wake phrase's time may end in a command."""
@@ -267,31 +371,7 @@ class Decoder:
         self.search.restart()
         return [event] if event else []
 
-    def _learn_lag(self, hypothesis: Hypothesis, verdict: Verdict, effort: Effort) -> bool:
-        """Whether the camera was found to be late or early, and the utterance decoded again."""
-        frames, review, before = self.frames, self.lip_review, self.lip_review.lag
-        if hypothesis.weights.all(axis=0).any() and not face_was_still(frames, hypothesis):
-            review.learn(hypothesis, frames, is_accepted(hypothesis, verdict, self.threshold))
-        if not (shift := round((review.lag - before) / frames.seconds)):
-            return False
-        length = len(hypothesis.rows) - hypothesis.words[0].frames.start + 2 * abs(shift)
-        rows = frames.last_decoded(min(length, frames.decoded, self._memory))
-        frames.advance_lips(rows, shift)
-        self.search.restart()
-        for row in rows.tolist():
-            self.scorer.prepare(row, self._lip_trust)
-            self.search.advance(self.scorer, *self._limits(effort))
-        self._judged = -1, None
-        return True
-
     def _outcome(self, at: float, hypothesis: Hypothesis, verdict: Verdict) -> Event | None:
-        if hypothesis.whole and face_was_still(self.frames, hypothesis):
-            # Still lips fit no words, so it takes the voice alone to tell whether these were any.
-            by_ear = hypothesis.by_ear()
-            verdict = verdict_on(by_ear, self._model.calibration.judge)
-            if is_accepted(by_ear, verdict, self.threshold):
-                return self._rejection(at, "still_face", hypothesis.text)
-            return self._rejection(at, verdict.reason, hypothesis.text, verdict.confidence)
         if not is_accepted(hypothesis, verdict, self.threshold):
             return self._rejection(at, verdict.reason, hypothesis.text, verdict.confidence)
         return final_event(at, hypothesis, verdict, self.frames)

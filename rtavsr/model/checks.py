@@ -11,6 +11,7 @@ from rtavsr.model.calibration import (
     Calibration,
 )
 from rtavsr.model.front_end import FrontEnd
+from rtavsr.model.lip_reading import EXPERTS, FAMILIES, LearntLips
 from rtavsr.model.mixtures import NO_PARENT, Mixtures
 from rtavsr.model.model import Model, Stream
 from rtavsr.model.projection import Projection
@@ -34,13 +35,56 @@ def check_model(model: Model) -> None:
         _check_stream(model, model.video, inputs, "video")
         tied = np.array_equal(model.audio.mixtures.first, model.video.mixtures.first)
         _require(topology.fusion != "hmm" or (tied and not topology.asynchrony), "topology.fusion")
+    _check_lip_reading(model)
     used = [topology.mixture_of_state[0], topology.mixture_of_state[1]]
     if topology.phones:
         used[0] = np.r_[used[0], topology.phones.mixtures.ravel()]
         used[1] = np.concatenate([used[1], *topology.lip_words.values()])
     for stream, own, lowest in zip(model.streams, used, (0, NO_MIXTURE), strict=False):
-        count = stream.mixtures.state_count
+        count = len(model.lip_priors) if lowest else stream.mixtures.state_count
         _require(own.dtype.kind == "i" and lowest <= own.min() <= own.max() < count, "topology")
+
+
+def check_learnt_lips(lips: LearntLips, model: Model) -> None:
+    assert model.lip_reading
+    count, states, size = len(FAMILIES), len(model.lip_priors), model.lip_feature_size
+    shapes = {
+        "look": (len(model.lip_reading.look_basis),),
+        "counts": (states,),
+        "sums": (states, size),
+        "scatters": (count, size, size),
+        "trust": (count, EXPERTS),
+        "certainty": (count, EXPERTS, EXPERTS),
+    }
+    for name, shape in shapes.items():
+        array = getattr(lips, name)
+        _require(array.shape == shape and np.isfinite(array).all(), name)
+    _require(isinstance(lips.commands, int) and lips.commands >= 0, "commands")
+
+
+def _check_lip_reading(model: Model) -> None:
+    reading, visemes = model.lip_reading, model.topology.visemes
+    if model.video is None or (reading is None and visemes is None):
+        return
+    if not (reading and visemes and model.face):
+        raise ValueError("lip_reading")
+    _check_projection(reading.projection, len(reading.columns), "lip_reading.projection")
+    _check_mixtures(reading.mixtures, reading.projection.size, "lip_reading")
+    limits = [
+        (np.r_[reading.columns, reading.detail_columns], len(model.video.projection.weights[0])),
+        (np.r_[reading.viseme_of_state, visemes.of_sound], reading.mixtures.state_count),
+    ]
+    _require(
+        all(own.dtype.kind == "i" and 0 <= own.min() <= own.max() < end for own, end in limits)
+        and visemes.first == len(reading.viseme_of_state) == model.video.mixtures.state_count
+        and len(visemes.of_sound) == model.audio.mixtures.state_count
+        and reading.detail_gains.shape == reading.detail_columns.shape
+        and reading.look_basis.shape[1] == model.face.feature_size
+        and reading.trust.shape == (2, len(FAMILIES), 2),
+        "lip_reading",
+    )
+    if reading.enrolled:
+        check_learnt_lips(reading.enrolled, model)
 
 
 def _check_front_end(settings: FrontEnd) -> None:

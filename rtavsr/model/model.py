@@ -4,15 +4,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from rtavsr.model.buried import Buried
 from rtavsr.model.calibration import Calibration
 from rtavsr.model.face import FaceModel
 from rtavsr.model.front_end import ROW_SECONDS, FrontEnd
+from rtavsr.model.lip_reading import LipReading
 from rtavsr.model.mixtures import Mixtures, side_by_side
 from rtavsr.model.projection import Projection
-from rtavsr.model.topology import Topology
+from rtavsr.model.topology import OTHER_SPEECH, SILENCE, Topology
 
 AUDIO, VIDEO = 0, 1  # the order of the streams wherever there is one entry for each
+STILL_SHARE = 0.15  # of the frames in and around a command, in which the lips are silent
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Model:
     calibration: Calibration
     grammar: str  # the default one's source text
     report: dict[str, Any]  # what training measured, for `rtavsr inspect`
+    lip_reading: LipReading | None = None  # beside `video`
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -59,6 +64,23 @@ class Model:
         if self.topology.fusion != "hmm" or self.video is None:
             return None
         return side_by_side(self.audio.mixtures, self.video.mixtures)
+
+    @cached_property
+    def lip_priors(self) -> np.ndarray:
+        """[the lips' states]: how common each is, within its family if there are two."""
+        if not (self.video and self.lip_reading):
+            return self.streams[-1].mixtures.priors
+        families = self.video.mixtures.priors.copy(), self.lip_reading.mixtures.priors.copy()
+        for priors in families:
+            priors *= (1 - STILL_SHARE) / priors[OTHER_SPEECH + 1 :].sum()
+            priors[SILENCE], priors[OTHER_SPEECH] = STILL_SHARE, 1e-9
+        return np.concatenate(families)
+
+    @property
+    def lip_feature_size(self) -> int:
+        reading = self.lip_reading
+        more = reading.projection.size + len(reading.detail_columns) if reading else 0
+        return self.streams[-1].projection.size + more
 
     @property
     def frame_seconds(self) -> float:

@@ -37,6 +37,19 @@ def move_targets(length: int, asynchrony: int) -> np.ndarray:
     return np.array([[index.get((i + a, j + v), -1) for a, v in MOVES] for i, j in states])
 
 
+def stretched(chain: np.ndarray, length: int) -> np.ndarray:
+    """Evenly, over so many places."""
+    return chain[(2 * np.arange(length) + 1) * len(chain) // (2 * length)]
+
+
+@dataclass(frozen=True, eq=False)
+class Visemes:
+    """Their states are numbered on from the words' own; see `model.lip_reading`."""
+
+    first: int  # the number of their silence
+    of_sound: np.ndarray  # [audio mixtures] int32: the state that goes with each, less `first`
+
+
 @dataclass(frozen=True, eq=False)
 class Topology:
     fusion: str  # chmm, phmm, ihmm or hmm
@@ -49,6 +62,7 @@ class Topology:
     mixtures: np.ndarray | None = None
     phones: PhoneSet | None = None  # to spell any other word with
     lip_words: dict[str, list[int]] = field(default_factory=dict)  # spelled words' visual mixtures
+    visemes: Visemes | None = None  # the lips of every other spelled word
 
     @cached_property
     def first_state(self) -> np.ndarray:
@@ -74,11 +88,26 @@ class Topology:
     def spelled(self, word: str, phones: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """One way to say `word`: its [2, states] mixtures, and each state's chance of staying."""
         assert self.phones
-        halves, lips = self.phones.halves(phones), np.array(self.lip_words.get(word, [NO_MIXTURE]))
-        stretched = lips[(2 * np.arange(len(halves)) + 1) * len(lips) // (2 * len(halves))]
-        return np.array([self.phones.mixtures.flat[halves], stretched]), self.phones.stays.flat[
-            halves
-        ]
+        halves = self.phones.halves(phones)
+        voice = self.phones.mixtures.flat[halves]
+        return np.array([voice, self.lips_of(word, voice)]), self.phones.stays.flat[halves]
+
+    def lips_of(self, word: str, voice: np.ndarray) -> np.ndarray:
+        """The lips' states for a chain of audio mixtures that says `word`."""
+        own = self.lip_words.get(word)
+        return stretched(np.array(own), len(voice)) if own else self.visemes_of(voice)
+
+    def visemes_of(self, voice: np.ndarray) -> np.ndarray:
+        """The lips' states for these audio mixtures."""
+        if self.visemes is None:
+            return np.full(len(voice), NO_MIXTURE)
+        return self.visemes.first + self.visemes.of_sound[voice]
+
+    def lip_states(self, voice: np.ndarray, lips: np.ndarray) -> np.ndarray:
+        """[2 families, frames], for frames in these mixtures; NO_MIXTURE where a word has none."""
+        assert self.visemes
+        own = np.where(lips < self.visemes.first, lips, NO_MIXTURE)
+        return np.array([own, self.visemes_of(voice)])
 
     def chain(self, word: str) -> np.ndarray:
         """The states that either stream passes through in `word`."""

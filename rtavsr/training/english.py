@@ -3,6 +3,7 @@
 Each stage's result is kept in a work folder, and a run that was interrupted goes on from there.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,14 +25,17 @@ from rtavsr.training.augment.acoustics import MAX_VOICES, Acoustics
 from rtavsr.training.augment.copies import Copier
 from rtavsr.training.augment.spans import SpanMaker
 from rtavsr.training.calibration.fitting import Case, cases_of, fit_judge, undecided_judge
-from rtavsr.training.calibration.trials import Trial, make_trials
-from rtavsr.training.calibration.weight_fit import with_fitted_weights
-from rtavsr.training.corpus.collection import Collection, all_clips
+from rtavsr.training.calibration.lip_trials import in_babble, lip_trials
+from rtavsr.training.calibration.lip_trust import fitted_trust, with_trust
+from rtavsr.training.calibration.trials import make_trials
+from rtavsr.training.calibration.weight_fit import fitted_weights
+from rtavsr.training.corpus.clip import Clip
+from rtavsr.training.corpus.collection import Collection, Faces, all_clips
 from rtavsr.training.corpus.phrases import phrase_takes, talk_takes, whole_take
 from rtavsr.training.corpus.store import SpeechStore
 from rtavsr.training.corpus.takes import Take, with_lips
 from rtavsr.training.face.fitting import fit_face_model
-from rtavsr.training.face.lip_words import LipWords, learn_lip_words
+from rtavsr.training.face.lip_streams import LipPlan, Lips, learn_lips
 from rtavsr.training.hmm.phone_alignment import (
     CONTEXTS,
     FIRST_HALF,
@@ -48,27 +52,38 @@ from rtavsr.training.network.voice import (
     learn_mixtures,
     learn_network,
 )
-from rtavsr.training.recipe import Recipe
 
 Part = TypeVar("Part")
-# The voice's scores are believable log-likelihood ratios, so about half the size of the lips'.
+# Both streams' scores are believable log-likelihood ratios.
 SCORING = Scoring(
-    (-12.0, -10.0), (1.5, 4.0), sharpness=(1.0, 0.4), pools_speech=True, room_talk=(0.5, 0.5, 8.0)
+    (-12.0, -6.0), (1.5, 0.5), sharpness=(1.0, 1.0), pools_speech=True, room_talk=(0.5, 0.5, 8.0)
 )
 COSTS = Costs(pause=1.5, other_speech=10.0, break_off=28.0, new_start=24.0, overstay=3.0)
 MARGINS = Margins(beam=0.75, first_partial=45.0, sentence=30.0)
 WEIGHING = Weighing(
-    np.array([[0, 1, 0, 1, 0, 0], [0, -0.6, 0, 0, -0.6, 1]], np.float32), voice_stands_alone=True
+    np.array([[1, 1, 0, 1, 0, 0], [1, 0, 0, 0, 0, 0]], np.float32),
+    voice_stands_alone=True,
+    lip_ceiling=(25.0, 37.0, 0.25),
 )
 SILENCE_STAYS = 0.95
 TRIALS_AT_ONCE = 500  # commands; their samples are held in memory
+MANY_TAKES, FEW_VARIATIONS = 100, 2  # a face with so many needs few altered pictures
 
 
 @dataclass(frozen=True)
 class Plan:
     schedule: Schedule = field(default_factory=Schedule)
-    lips: Recipe = field(default_factory=Recipe)
+    lips: LipPlan = field(default_factory=LipPlan)
     commands: int = 3_600  # that the judge is fitted on, beside twice as many other trials
+
+
+@dataclass(frozen=True)
+class _Calibrated:
+    calibration: Calibration
+    lip_trust: np.ndarray | None
+
+
+Fold = tuple[Model, list[Take]]  # the takes are of faces that its lips have not seen
 
 
 class EnglishTraining:
@@ -79,12 +94,13 @@ class EnglishTraining:
         work: Path,
         plan: Plan,
         voice: Voice | None = None,
+        faces: Faces | None = None,
     ) -> None:
         """The first collection is the largest and cleanest. `work` serves only these and `plan`.
 
         A `voice` that was trained on the same collections is kept as it is.
         """
-        self._kept_voice = voice
+        self._kept_voice, self._faces = voice, faces
         work.mkdir(parents=True, exist_ok=True)
         self._collections, self._noises, self._work, self._plan = collections, noises, work, plan
         self._store = SpeechStore(work, all_clips(collections))
@@ -94,20 +110,24 @@ class EnglishTraining:
 
     def model(self, grammar: Grammar, as_shipped: Callable[[Model], Model]) -> Model:
         """`as_shipped` quantises, so that calibration meets the scores that users will."""
-        model = self.weighed(as_shipped(self.uncalibrated(grammar)))
-        judge = fit_judge(self.cases(model))
-        return replace(model, calibration=replace(model.calibration, judge=judge))
+        hearing = self.uncalibrated(grammar)
+        fitted = self._stage(
+            "calibration", _Calibrated, lambda: self._calibrated(hearing, as_shipped)
+        )
+        model = replace(hearing, calibration=fitted.calibration)
+        if self._faces and fitted.lip_trust is not None:
+            without = self._faces.without
+            clips = [clip for clip in self._faces.clips if clip.speaker not in without]
+            model = with_trust(self._with_lips(model, "all", clips, without), fitted.lip_trust)
+        return as_shipped(model)
 
     def uncalibrated(self, grammar: Grammar) -> Model:
+        """Without lips."""
         voice, shape = self.voice, (len(PHONES), 2, CONTEXTS)
         states = voice.states[FIRST_HALF:].reshape(shape).astype(np.int32)
         topology = new_topology([], [], {}, "chmm", 1)
         topology.log_moves[SILENCE, [0, -1]] = np.log([SILENCE_STAYS, 1 - SILENCE_STAYS])
-        topology = replace(
-            topology,
-            phones=PhoneSet(PHONES, states, voice.stays[states]),
-            lip_words=self.lips.mixtures if self.lips else {},
-        )
+        topology = replace(topology, phones=PhoneSet(PHONES, states, voice.stays[states]))
         training = np.concatenate(self._training)
         report = {
             "takes": len(training),
@@ -118,34 +138,58 @@ class EnglishTraining:
             FRAME_STEP,
             FRONT_END,
             Stream(voice.projection, voice.mixtures),
-            self.lips.stream if self.lips else None,
-            self.face,
+            None,
+            None,
             topology,
             Calibration(undecided_judge(), SCORING, WEIGHING, COSTS, MARGINS),
             grammar.text,
             report,
         )
 
-    def weighed(self, model: Model) -> Model:
-        takes, rng = self._filmed(self._held_out), np.random.default_rng(1)
-        count = self._plan.commands // 10
-        trials = make_trials(model, self._copier, takes, [], count, rng)
-        return with_fitted_weights(model, trials)
+    def _calibrated(self, hearing: Model, as_shipped: Callable[[Model], Model]) -> _Calibrated:
+        folds = self.folds(hearing, as_shipped)
+        model = folds[0][0] if folds else as_shipped(hearing)
+        judge = fit_judge(self.cases(model, filmed=not folds) + self.lip_cases(folds))
+        trust = model.lip_reading.trust if model.lip_reading else None
+        return _Calibrated(replace(model.calibration, judge=judge), trust)
 
-    def cases(self, model: Model, seed: int = 2) -> list[Case]:
+    def folds(self, hearing: Model, as_shipped: Callable[[Model], Model]) -> list[Fold]:
+        """With the lips' trust and the streams' weights fitted to all of them."""
+        if self._faces is None:
+            return []
+        folds, rng = [], np.random.default_rng(1)
+        usable = [clip for clip in self._faces.clips if clip.speaker not in self._faces.measured]
+        for number, held in enumerate(self._faces.folds):
+            model = self._with_lips(hearing, f"fold-{number}", [c for c in usable if c not in held])
+            folds.append((as_shipped(model), self._filmed(held, self._face())))
+        trust = fitted_trust(folds)
+        folds = [(with_trust(model, trust), takes) for model, takes in folds]
+        count = self._plan.commands // 10 // len(folds)
+        groups = [(m, make_trials(m, self._copier, takes, [], count, rng)) for m, takes in folds]
+        groups += [(m, in_babble(own, count // 2, self._copier, rng)) for m, own in groups]
+        weighing = fitted_weights(groups)
+        calibration = replace(hearing.calibration, weighing=weighing)
+        return [(replace(model, calibration=calibration), takes) for model, takes in folds]
+
+    def cases(self, model: Model, seed: int = 2, filmed: bool = False) -> list[Case]:
+        """By voice alone; of the filmed collections too, if `filmed`."""
         rng, cases = np.random.default_rng(seed), []
-        talk = talk_takes(self._store, self._alignments, self._held_out[0])
         for each, clips in zip(self._collections, self._held_out, strict=True):
-            left = round(each.calibration_share * self._plan.commands)
-            takes = (
-                self._filmed([clips])
-                if each.filmed
-                else phrase_takes(self._store, self._alignments, clips)
-            )
+            left = round(each.calibration_share * self._plan.commands) * (filmed or not each.filmed)
+            takes = phrase_takes(self._store, self._alignments, clips)
             while left > 0 and takes:
                 count, left = min(left, TRIALS_AT_ONCE), left - TRIALS_AT_ONCE
-                trials: list[Trial] = make_trials(model, self._copier, takes, talk, count, rng, 0.0)
+                trials = make_trials(model, self._copier, takes, self._talk, count, rng, 0.0)
                 cases += cases_of(model, trials)
+        return cases
+
+    def lip_cases(self, folds: Sequence[Fold], seed: int = 3) -> list[Case]:
+        rng, cases = np.random.default_rng(seed), []
+        share = sum(each.calibration_share for each in self._collections if each.filmed)
+        for model, takes in folds:
+            count = round(share * self._plan.commands / len(folds))
+            for own, trials in lip_trials(model, self._copier, takes, self._talk, count, rng):
+                cases += cases_of(own, trials)
         return cases
 
     @cached_property
@@ -160,24 +204,32 @@ class EnglishTraining:
 
         return self._kept_voice or self._stage("voice", Voice, learn)
 
-    @cached_property
-    def face(self) -> FaceModel | None:
+    def _face(self, without: Sequence[str] = ()) -> FaceModel:
         clips = [clip for each in self._collections if each.filmed for clip in each.training]
-        return self._stage("face", FaceModel, lambda: fit_face_model(clips)) if clips else None
+        left_out = sorted({clip.speaker for clip in clips}.intersection(without))
+        kept = [clip for clip in clips if clip.speaker not in left_out]
+        return self._stage("-".join(["face", *left_out]), FaceModel, lambda: fit_face_model(kept))
+
+    def _with_lips(
+        self, model: Model, name: str, clips: Sequence[Clip], without: Sequence[str] = ()
+    ) -> Model:
+        face = self._face(without)
+
+        def learn() -> Lips:
+            takes, rng = self._filmed(clips, face), np.random.default_rng(0)
+            return learn_lips(takes, self._copier, self._plan.lips, rng)
+
+        lips = self._stage("-".join(["lips", name, *without]), Lips, learn)
+        return replace(lips.added_to(model), face=face)
 
     @cached_property
-    def lips(self) -> LipWords | None:
-        def learn() -> LipWords:
-            takes, rng = self._filmed(self._training), np.random.default_rng(0)
-            return learn_lip_words(takes, self._copier, self._plan.lips, rng)
-
-        return self._stage("lips", LipWords, learn) if self.face else None
+    def _talk(self) -> list[Take]:
+        return talk_takes(self._store, self._alignments, self._held_out[0])
 
     @cached_property
     def _alignments(self) -> Alignments:
-        """By the finished voice, of the clips that the lips and calibration learn from."""
-        pairs = zip(self._collections, self._training, strict=True)
-        clips = np.concatenate([*self._held_out, *(own for each, own in pairs if each.filmed)])
+        """By the finished voice, of the clips that calibration learns from."""
+        clips = np.concatenate(self._held_out)
         return self._stage("alignments", Alignments, lambda: self.voice.align(self._store, clips))
 
     def _first_alignments(self) -> Alignments:
@@ -203,11 +255,24 @@ class EnglishTraining:
         chosen = rng.choice(talkers, min(MAX_VOICES, len(talkers)), replace=False)
         return Acoustics(self._noises, [self._store.samples(n) for n in chosen], rng)
 
-    def _filmed(self, groups: Sequence[np.ndarray]) -> list[Take]:
-        filmed = {clip for each in self._collections if each.filmed for clip in all_clips([each])}
-        clips = [n for n in np.concatenate(groups) if self._store.clips[n] in filmed]
-        takes = [whole_take(self._store, self._alignments, n) for n in clips]
-        return with_lips(takes, self.face, self._plan.lips.picture_variations) if self.face else []
+    @cached_property
+    def _face_takes(self) -> dict[Clip, Take]:
+        assert self._faces
+        (self._work / "faces").mkdir(exist_ok=True)
+        store = SpeechStore(self._work / "faces", self._faces.clips)
+        numbers = np.arange(len(store.clips))
+        aligned = self._stage("faces", Alignments, lambda: self.voice.align(store, numbers))
+        return {clip: whole_take(store, aligned, n) for n, clip in enumerate(store.clips)}
+
+    def _filmed(self, clips: Sequence[Clip], face: FaceModel) -> list[Take]:
+        sizes, takes = Counter(clip.speaker for clip in self._face_takes), []
+        for many, variations in (
+            (True, FEW_VARIATIONS),
+            (False, self._plan.lips.picture_variations),
+        ):
+            own = [self._face_takes[c] for c in clips if (sizes[c.speaker] >= MANY_TAKES) == many]
+            takes += with_lips(own, face, variations)
+        return [take for take in takes if take.lips]
 
     def _stage(self, name: str, kind: type[Part], compute: Callable[[], Part | None]) -> Part:
         path = self._work / f"{name}.stage"

@@ -70,6 +70,13 @@ class LipFeatures:
     def strangeness(self) -> float:
         return float(self._strangeness.value)
 
+    @property
+    def look(self) -> np.ndarray:
+        """The running mean that is taken off the features. It tells faces apart."""
+        look = self._mean.copy()
+        look[len(self._model.mouth.shape_basis) :] /= self._mean_contrast
+        return look
+
     def extract(self, patch: Patch, fit: Fit, time: float) -> tuple[np.ndarray, Mouth]:
         share = self._clock.advance(time)
         kernels.approach(self._mean_shape, fit.shape, share)

@@ -1,7 +1,7 @@
 """From camera frames to lip features."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -26,6 +26,7 @@ class LipFrame:
     strangeness: float  # about 1 for a mouth that training knew well, higher for a stranger's
     opening: float  # the gap between the lips, in mouth widths
     anchored: bool  # whether the landmark network ran on this frame
+    look: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # that running mean
 
 
 class LipTracker:
@@ -104,7 +105,7 @@ class LipTracker:
         quality = frame_quality(face.view, face.fit.error, mouth)
         quality *= 1 - self._freeze.staleness**2
         strangeness, opening = face.features.strangeness, lip_opening(face.fit.shape)
-        return LipFrame(time, features, quality, strangeness, opening, anchored)
+        return LipFrame(time, features, quality, strangeness, opening, anchored, face.features.look)
 
     def _find(self, image: np.ndarray, time: float) -> None:
         self._search = self._search or FaceSearch(time)

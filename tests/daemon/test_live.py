@@ -32,6 +32,9 @@ class Recording:
     def finish(self):
         return [FLUSHED]
 
+    def wait_for_lips(self, seconds):
+        self.lip_wait = seconds
+
 
 def follow(session, *script, on_signal=None):
     """Run through (status code, action) steps, then stop. Returns the events."""
@@ -81,6 +84,11 @@ def test_a_named_camera_that_does_not_open_is_an_error_without_its_password(capf
     with pytest.raises(RtavsrError, match=r"cannot open camera http://127\.0\.0\.1:\d+: check"):
         session.run(print)
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_budget_says_how_long_a_late_camera_is_waited_for():
+    watching(None, recognizer := Recording(), budget=Budget(delay_ms=1000))
+    assert recognizer.lip_wait == pytest.approx(0.8)
 
 
 def test_no_camera_by_default_is_only_a_status(monkeypatch):

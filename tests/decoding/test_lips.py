@@ -1,4 +1,4 @@
-"""Stream weights, presence and the review of the lips, on frames that are filled by hand."""
+"""Stream weights, presence and the review of the lips, on frames that the tests fill."""
 
 from types import SimpleNamespace
 
@@ -18,14 +18,21 @@ from rtavsr.decoding.scoring.frames import (
     Frames,
 )
 from rtavsr.decoding.scoring.weights import StreamWeigher
+from rtavsr.decoding.search.viterbi import Segment
 from rtavsr.model.file import load_model
 from rtavsr.model.model import AUDIO, VIDEO
 from rtavsr.model.topology import NO_MIXTURE
+from tests.model.test_format_1 import STORED
 
 
 @pytest.fixture(scope="module")
 def model():
     return load_model()
+
+
+@pytest.fixture(scope="module")
+def whole_words():
+    return load_model(STORED / "grid.rtav")
 
 
 def weights(model, snr=10.0, quality=1.0, strangeness=1.0, heard=True, trust=1.0):
@@ -35,7 +42,8 @@ def weights(model, snr=10.0, quality=1.0, strangeness=1.0, heard=True, trust=1.0
     return out
 
 
-def test_the_lips_weigh_more_in_noise_and_less_when_poor_strange_or_distrusted(model):
+def test_the_lips_weigh_more_in_noise_and_less_when_poor_strange_or_distrusted(whole_words):
+    model = whole_words
     usual = weights(model)[VIDEO]
     assert weights(model, snr=40)[VIDEO] < usual / 2
     assert weights(model, quality=0.5)[VIDEO] == pytest.approx(usual / 2)
@@ -50,7 +58,7 @@ def test_a_missing_stream_weighs_nothing_and_has_no_say_in_the_other(model):
 
 
 def filled(model, count=120):
-    frames = Frames(model, 200)
+    frames = Frames(model, 400)
     for n in range(count):
         frames.append(n * frames.seconds, heard=True)
     frames.decoded, frames.weights[:count], frames.cues[:count, LIP_QUALITY] = count, 0.5, 1
@@ -64,7 +72,8 @@ def spoken(first=30, end=90):
     return SimpleNamespace(rows=rows, in_word=inside, mixtures=mixtures, weights=np.ones((2, 120)))
 
 
-def test_a_word_with_no_lip_model_keeps_its_place_whatever_the_lips_show(model):
+def test_a_word_with_no_lip_model_keeps_its_place_whatever_the_lips_show(whole_words):
+    model = whole_words
     frames = filled(model)
     frames.features[VIDEO][0] = 3
     scorer = FrameScorer(model, frames)
@@ -96,23 +105,64 @@ def test_only_a_good_picture_shows_a_still_face(model):
     assert not face_was_still(frames, spoken())
 
 
-def reviewed(model, lips_late=0, readable=True):
-    frames, hypothesis = filled(model), spoken()
-    for stream, late in ((AUDIO, 0), (VIDEO, lips_late)):
-        frames.ratios[stream][:] = -8
-        if readable or stream == AUDIO:
-            frames.ratios[stream][hypothesis.rows + late, hypothesis.mixtures[stream]] = 5
-    review = LipReview(model)
-    review.learn(hypothesis, frames, accepted=True)
-    return review
+def reviewed(model, late=0.0, words_read=6, commands=1):
+    """Six words of ten frames, of which the lips show the first `words_read`, and others after."""
+    frames, rows = filled(model, 300), np.arange(80, 200)
+    inside = (rows >= 110) & (rows < 170)
+    mixtures = np.tile((2 + rows // 2) * inside, (2, 1))
+    words = [Segment("", slice(first, first + 10)) for first in range(30, 90, 10)]
+    frames.cues[:, LIP_OPENING] = np.arange(frames.size) % 2
+    hypothesis = SimpleNamespace(
+        rows=rows,
+        in_word=inside,
+        mixtures=mixtures,
+        words=words,
+        whole=True,
+        cues=frames.cues[rows],
+    )
+    review, reports = LipReview(model, frames), []
+    for _ in range(commands):
+        for ratios in frames.ratios:
+            ratios[:] = -8
+        frames.ratios[AUDIO][rows, mixtures[AUDIO]] = 0
+        frames.ratios[VIDEO][:, 200] = 12
+        shown = rows < 110 + 10 * words_read
+        frames.ratios[VIDEO][rows[shown] + round((late - review.lag) * 50), mixtures[1, shown]] = 20
+        frames.decoded = 200
+        said = review.spoken(hypothesis, accepted=True)
+        frames.decoded = 300
+        agreement = review.agreement(said)
+        objection = review.objection(said, agreement)
+        reports.append(review.conclude(said, agreement))
+    return review, objection, reports
 
 
-@pytest.mark.parametrize("late", [-4, 0, 6, 10])
-def test_the_cameras_lag_is_found_from_one_command(model, late):
-    review = reviewed(model, late)
-    assert (review.lag, review.trust) == (pytest.approx(late * 0.02), 1)
+@pytest.mark.parametrize("late", [-1.48, -0.6, -0.08, 0, 0.12, 0.24])
+def test_a_lag_that_can_be_waited_for_is_found_from_one_command(model, late):
+    review, objection, reports = reviewed(model, late)
+    assert (review.lag, review.trust, objection, reports) == (pytest.approx(late), 1, None, [None])
 
 
-def test_lips_that_fit_at_no_lag_lose_trust_and_set_no_lag(model):
-    review = reviewed(model, readable=False)
-    assert (review.lag, review.trust) == (0, MIN_TRUST)
+@pytest.mark.parametrize("late", [0.4, 1.0, 1.48])
+def test_a_longer_lag_is_reported_once_and_leaves_the_voice_alone(model, late):
+    review, objection, reports = reviewed(model, late, commands=3)
+    assert (review.lag, review.camera_lag, review.trust) == (0, pytest.approx(late), 0)
+    assert objection is None
+    assert reports == [
+        ("camera_late", f"the camera is {late:.1f} s late: going by the voice"),
+        None,
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words_read", "expected"), [(5, None), (3, "other_talker"), (0, "other_talker")]
+)
+def test_one_misread_word_is_forgiven_but_half_a_sentence_is_not(model, words_read, expected):
+    assert reviewed(model, words_read=words_read)[1] == expected
+
+
+def test_lips_that_fit_at_no_lag_lose_trust_and_set_no_lag(whole_words):
+    review, objection, _ = reviewed(whole_words, words_read=0)
+    assert (review.lag, objection) == (0, None)
+    assert MIN_TRUST <= review.trust < 1

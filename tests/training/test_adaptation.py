@@ -61,7 +61,7 @@ def test_a_walk_gives_each_streams_features_and_the_numerical_gradients():
 
 def test_a_chain_is_walked_as_the_decoder_walks_the_spelled_word():
     base, grammar = load_model(), load_grammar("grid")
-    _, chains = with_lip_states(base, spellings.spelled_chains(base, ["blue"], grammar), [])
+    chains = with_lip_states(base, spellings.spelled_chains(base, ["blue"], grammar), [])
     topology, drift = extended(base, chains), base.calibration.costs.drift
     own = units_piece(topology, topology.lexicon["blue 0"], Phase.WORD)
     spelled = spelled_piece(topology, "blue", grammar.pronunciations("blue")[0], drift, Phase.WORD)
@@ -70,16 +70,13 @@ def test_a_chain_is_walked_as_the_decoder_walks_the_spelled_word():
     np.testing.assert_allclose(weights, spelled.arcs[:, 2], atol=1e-5)
 
 
-def test_lips_go_to_a_new_word_that_is_seen_and_to_a_typed_one_that_is_seen_often():
-    base, states = load_model(), (np.arange(2, 6), np.full(4, 0.5))
-    chains = {word: Chain(word, *states) for word in ("свет", "звук")}
-    chains |= {f"{word} 0": Chain(word, *states, spelled=True) for word in ("lamp", "fan")}
-    filmed = ["свет", "fan", *["lamp"] * 5]
-    takes = [Take(Clip(Path(), "me", (word,), ""), np.zeros(1), ["a track"]) for word in filmed]
-    model, chains = with_lip_states(base, chains, takes)
-    assert [key for key, chain in chains.items() if chain.lips is not None] == ["свет", "lamp 0"]
-    assert model.topology.lip_words.keys() - base.topology.lip_words.keys() == {"lamp"}
-    new = np.r_[chains["свет"].lips, model.topology.lip_words["lamp"]]
+def test_a_base_of_whole_words_gets_lips_for_the_new_words_that_are_seen():
+    base, states = load_model(STORED / "chmm.rtav"), (np.arange(2, 6), np.full(4, 0.5))
+    chains = {word: Chain(word, *states) for word in ("свет", "звук", "lamp")}
+    takes = [Take(Clip(Path(), "me", (w,), ""), np.zeros(1), ["a track"]) for w in ("свет", "lamp")]
+    chains = with_lip_states(base, chains, takes)
+    assert chains["звук"].lips is None
+    new = np.r_[chains["свет"].lips, chains["lamp"].lips]
     assert (new - base.video.mixtures.state_count).tolist() == list(range(8))
 
 
@@ -102,7 +99,7 @@ def test_only_words_that_their_spelling_fails_get_states_of_their_own(corpus):
 
 def test_the_voice_network_learns_what_carries_over_to_other_words(corpus, monkeypatch, briefly):
     monkeypatch.setattr(spellings, "MISFIT", np.inf)
-    base, grammar = replace(load_model(), video=None, face=None), load_grammar("digit")
+    base, grammar = load_model(), load_grammar("digit")
     clips = [clip for clip in load_clips([corpus / "digits/all.tsv"]) if clip.speaker == "george"]
     said = {"zero", "two", "four", "six", "eight"}
     lessons = [clip for clip in clips if clip.words[0] in said][::8]

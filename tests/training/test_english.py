@@ -1,6 +1,7 @@
 """The large training, on a tiny corpus."""
 
 import importlib.util
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,14 +9,16 @@ import pytest
 from exporters.rtav import export_model
 from rtavsr import Recognizer, load_grammar, load_model
 from rtavsr.decoding.grammar.dictionary import PHONES, look_up
+from rtavsr.evaluation.noise_sweep import Condition, score
 from rtavsr.model.phones import half_phones
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.training.calibration.replay import heard_text, replay, word_error_rate
-from rtavsr.training.corpus.collection import Collection
+from rtavsr.training.corpus.collection import Collection, Faces
 from rtavsr.training.corpus.manifest import load_clips
-from rtavsr.training.corpus.takes import read_takes
+from rtavsr.training.corpus.takes import read_takes, with_lips
 from rtavsr.training.hmm.phone_alignment import CONTEXTS, FIRST_HALF, LABELS, NO_WORD, align
 from rtavsr.training.hmm.tying import tie_states
+from rtavsr.training.network import projections
 from tests.conftest import need
 
 
@@ -79,3 +82,38 @@ def test_a_model_is_learned_from_transcripts_and_an_interrupted_run_goes_on(
     assert model.spells
     heard = [heard_text(replay(Recognizer(model, threshold=0), t.samples, None)) for t in takes]
     assert word_error_rate([" ".join(take.clip.words) for take in takes], heard) < 20
+
+
+def test_a_kept_voice_gets_new_lips_and_a_face_can_be_left_out(corpus, tmp_path, monkeypatch):
+    need(importlib.util.find_spec("torch"), "PyTorch")
+    from rtavsr.training import english
+    from rtavsr.training.face import lip_streams
+    from rtavsr.training.network.voice import Voice
+
+    def brief(family):
+        design = replace(family.design, hidden=(32,), steps=60)
+        return replace(family, design=design, copies=150, sharpening_steps=20)
+
+    monkeypatch.setattr(projections, "LDA_FRAMES", 5_000)
+    main = load_clips([corpus / "grid/train.tsv"])[::40]
+    other = [clip for clip in load_clips([corpus / "grid/others.tsv"]) if clip.speaker == "s3"][:2]
+    lips = lip_streams.LipPlan(brief(lip_streams.WORDS), brief(lip_streams.VISEMES), 1)
+    seen, learn = [], english.learn_lips
+
+    def watched(takes, *rest):
+        seen.append({take.clip for take in takes})
+        return learn(takes, *rest)
+
+    monkeypatch.setattr(english, "learn_lips", watched)
+    base, collection = load_model(), Collection("GRID", 1.0, main[3:9], main[:3], 1.0, filmed=True)
+    faces = Faces([*main, *other], [main[:3]], measured=["s3"], without=["s3"])
+    plan = english.Plan(lips=lips, commands=20)
+    training = english.EnglishTraining([collection], [], tmp_path, plan, Voice.of(base), faces)
+    export_model(training.model(load_grammar("grid"), lambda model: model), tmp_path / "new.rtav")
+
+    model = load_model(tmp_path / "new.rtav")
+    assert seen == [set(main[3:]), set(main)]
+    np.testing.assert_array_equal(model.audio.mixtures.means, base.audio.mixtures.means)
+    np.testing.assert_array_equal(model.topology.phones.stays, base.topology.phones.stays)
+    takes = with_lips(read_takes(main[3:9]), model.face, 1)
+    assert score(model, takes, Condition(), "video", threshold=0).wer < 60

@@ -17,6 +17,7 @@ from rtavsr.daemon.server.feed import Feed, joined
 from rtavsr.daemon.server.pairing import Pairing
 from rtavsr.decoding.grammar import Grammar
 from rtavsr.decoding.judging.endpoint import DEFAULT_PAUSE
+from rtavsr.decoding.scoring.lip_memory import LipMemory
 from rtavsr.effort import Effort
 from rtavsr.events import Event, Final, Partial, Rejected, Status
 from rtavsr.model.model import Model
@@ -37,6 +38,7 @@ class Engine:
     threshold: float | None
     effort: Effort
     pause: float = DEFAULT_PAUSE
+    memory: LipMemory | None = None  # the live session's: paired clients see the same faces
 
 
 class Clients:
@@ -150,6 +152,7 @@ class ClientStream:
             threshold=engine.threshold,
             effort=engine.effort,
             pause=engine.pause,
+            memory=engine.memory,
         )
 
     def _recognise(

@@ -126,7 +126,8 @@ def _meters(snapshot: Snapshot | None, now: float, microphone: bool) -> dict[str
         "behind": max(0.0, now - snapshot.time),
     }
     rounded = {name: None if x is None else round(float(x), 3) for name, x in numbers.items()}
-    return {"meters": {"face": snapshot.face, "awake": snapshot.awake, **rounded}}
+    lips = {"lips_in_step": snapshot.lips_in_step, "lips_learnt": snapshot.lips_learnt}
+    return {"meters": {"face": snapshot.face, "awake": snapshot.awake, **lips, **rounded}}
 
 
 def _picture(frame: VideoFrame, snapshot: Snapshot) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """One path through the grammar, with what each stream made of it and of the second before it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
@@ -64,10 +64,6 @@ class Hypothesis:
         levels = self.cues[self.in_word, LEVEL].astype(np.float64)
         return 10 * float(np.log10(np.mean(10 ** (levels / 10))))
 
-    def by_ear(self) -> "Hypothesis":
-        only = np.array([[1], [0]], np.float32)
-        return replace(self, weights=self.weights * only, fits=self.fits * only[:, None])
-
     @cached_property
     def in_word(self) -> np.ndarray:
         inside = np.zeros(len(self.rows), bool)
@@ -84,7 +80,8 @@ class Examiner:
         self.input_ended = False
         self._log_priors, self._sound_starts = [], []
         for n, stream in enumerate(model.streams):
-            priors, starts = stream.mixtures.priors.copy(), np.arange(stream.mixtures.state_count)
+            priors = (stream.mixtures.priors if n == AUDIO else model.lip_priors).copy()
+            starts = np.arange(len(priors))
             pooled = n == AUDIO and self._scoring.pools_speech
             priors[OTHER_SPEECH] = 1e-9 if pooled else OTHER_SPEECH_PRIOR
             if n == AUDIO and (phones := model.topology.phones):

@@ -10,6 +10,7 @@ MIN_SPEECH_SECONDS = 0.12
 
 TALK_SECONDS, TALK_SHARE, AS_LOUD_DB = 4.0, 0.12, 3.0
 STILL_OPENING = 0.04  # mouth widths: the most that the gap between still lips varies
+STRAY_SHARE = 0.03  # of the frames, at either extreme
 LIPS_LEAD = 0.2  # seconds; lips take their place before a word, and may hardly move within it
 GOOD_PICTURE = 0.6  # quality
 
@@ -38,10 +39,13 @@ def face_was_still(frames: Frames, hypothesis: Hypothesis) -> bool:
     rows = hypothesis.rows[hypothesis.in_word]
     before = (rows[0] - np.arange(round(LIPS_LEAD / frames.seconds))) % frames.size
     before = before[np.abs(frames.time[rows[0]] - frames.time[before]) <= LIPS_LEAD]
-    rows = np.concatenate([before[frames.weights[before, VIDEO] > 0], rows])
+    rows = np.concatenate([before[frames.cues[before, LIP_QUALITY] > 0], rows])
+    good = np.mean(frames.cues[rows, LIP_QUALITY] >= GOOD_PICTURE)
+    return bool(good >= 0.9) and not lips_moved(frames, rows)
+
+
+def lips_moved(frames: Frames, rows: np.ndarray) -> bool:
     cues = frames.cues[rows]
-    seen = cues[cues[:, LIP_QUALITY] >= GOOD_PICTURE]
-    if len(seen) < 0.9 * len(rows) or not len(seen):
-        return False
-    low, high = np.percentile(seen[:, LIP_OPENING], [3, 97])
-    return high - low < STILL_OPENING
+    openings = np.sort(cues[cues[:, LIP_QUALITY] >= GOOD_PICTURE, LIP_OPENING])
+    stray = round(STRAY_SHARE * len(openings))
+    return bool(len(openings) and openings[-1 - stray] - openings[stray] >= STILL_OPENING)

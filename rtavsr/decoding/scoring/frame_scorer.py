@@ -10,6 +10,7 @@ import numpy as np
 
 from rtavsr.decoding.scoring.frames import BACKGROUND, LIP_QUALITY, SPEECH, Frames
 from rtavsr.decoding.scoring.likelihoods import MixtureScorer
+from rtavsr.decoding.scoring.lip_reader import LipReader
 from rtavsr.decoding.scoring.observations import Observations
 from rtavsr.decoding.scoring.room_talk import decibels_below_speaker
 from rtavsr.decoding.scoring.weights import StreamWeigher
@@ -21,7 +22,8 @@ from rtavsr.model.topology import NO_MIXTURE, OTHER_SPEECH, SILENCE
 class FrameScorer:
     """A `search.viterbi.Scorer` of the frame that it was last told to `prepare`."""
 
-    def __init__(self, model: Model, frames: Frames) -> None:
+    def __init__(self, model: Model, frames: Frames, reader: LipReader | None = None) -> None:
+        self._reader = reader
         self._frames, self._hears, self._scoring = frames, model.hears, model.calibration.scoring
         self._scorers = [MixtureScorer(stream.mixtures) for stream in model.streams]
         self._joint = MixtureScorer(model.joint_mixtures) if model.joint_mixtures else None
@@ -62,15 +64,18 @@ class FrameScorer:
                 features, scorer = frames.features[stream][row], self._scorers[stream]
             else:
                 continue
-            pooled = scorer.score(features, ratios[stream])
-            if stream == AUDIO and self._scoring.pools_speech:
-                ratios[stream][OTHER_SPEECH] = pooled
+            if stream == VIDEO and self._reader:
+                self._reader.score(features, ratios[stream])
+            else:
+                pooled = scorer.score(features, ratios[stream])
+                if stream == AUDIO and self._scoring.pools_speech:
+                    ratios[stream][OTHER_SPEECH] = pooled
             cues[BACKGROUND + stream], cues[SPEECH + stream] = _against_background(ratios[stream])
         if heard:
             self._limits[2, AUDIO] = self._worst_for_a_pause(row)
         self._weigher.weigh(cues, heard, lip_trust, weights)
         self._frame = *ratios, weights
-        if self._joint and heard and seen:
+        if self._joint and heard and seen and lip_trust:
             weights[:] = weights.mean()  # one vector takes one weight
             features = np.concatenate([stream[row] for stream in frames.features])
             self._joint.score(features, self._joint_ratios)

@@ -21,9 +21,11 @@ class Frames:
         self.written = self.decoded = 0
         self.time = np.zeros(size)
         self.heard = np.zeros(size, bool)  # whether there was audio
-        self.features = [np.zeros((size, s.projection.size), np.float32) for s in model.streams]
+        widths = [(model.audio.projection.size, model.audio.mixtures.state_count)]
+        widths += [(model.lip_feature_size, len(model.lip_priors))] if model.video else []
+        self.features = [np.zeros((size, width), np.float32) for width, _ in widths]
         # Each mixture's log-likelihood less the background's. Stale where a stream is missing.
-        self.ratios = [np.zeros((size, s.mixtures.state_count), np.float32) for s in model.streams]
+        self.ratios = [np.zeros((size, width), np.float32) for _, width in widths]
         self.cues = np.zeros((size, CUE_COUNT), np.float32)
         self.weights = np.zeros((size, 2), np.float32)  # 0 where a stream is missing
 
@@ -39,7 +41,8 @@ class Frames:
         sources = np.arange(len(rows)) + count
         inside = sources.clip(0, len(rows) - 1)
         lip_cues = slice(LIP_QUALITY, LIP_OPENING + 1)
-        self.features[VIDEO][rows] = self.features[VIDEO][rows[inside]]
+        for ring in (self.features[VIDEO], self.ratios[VIDEO]):
+            ring[rows] = ring[rows[inside]]
         self.cues[rows, lip_cues] = self.cues[rows[inside], lip_cues] * (inside == sources)[:, None]
 
     def last_decoded(self, count: int) -> np.ndarray:

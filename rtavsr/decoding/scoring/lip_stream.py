@@ -8,6 +8,7 @@ import numpy as np
 from rtavsr.capture.rate_limit import RateLimit
 from rtavsr.decoding.scoring.frames import CUE_COUNT, Frames
 from rtavsr.decoding.scoring.lip_history import LipHistory
+from rtavsr.decoding.scoring.lip_reader import LipReader
 from rtavsr.decoding.scoring.projector import Projector
 from rtavsr.effort import Effort
 from rtavsr.model.model import VIDEO, Model
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 LOST_SECONDS = 0.5  # without a face, after which nothing waits for one
 SETTLE_SECONDS = 0.5  # that a loss must last before it is reported
+MEETING_SECONDS = 0.2  # between looks at whose face it is
 CHANGES = {
     "tracking": ("face_found", "reading lips"),
     "no_face": ("face_lost", "no face in view"),
@@ -26,19 +28,20 @@ CHANGES = {
 
 
 class LipStream:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, reader: LipReader | None = None) -> None:
         # Without a camera, OpenCV is never loaded.
         from rtavsr.vision.resting import RestingTracker
         from rtavsr.vision.tracker import LipTracker
 
         assert model.video and model.face
-        self._face = model.face
+        self._face, self._reader, self._size = model.face, reader, model.video.projection.size
         self.tracker = LipTracker(model.face)
         self.resting = RestingTracker(self.tracker)
         self._history = LipHistory(model.face.feature_size, model.video.projection.offsets)
         self._projector = Projector(model.video.projection)
         self.state = self._reported = "off"
         self.looked = self._changed = -math.inf  # when a picture was last examined; a state entered
+        self._met = -math.inf
         self._rate_limit = RateLimit()
 
     @property
@@ -70,18 +73,27 @@ class LipStream:
 
     def add(self, lips: "LipFrame") -> None:
         self._history.add(lips.time, lips.features, (lips.quality, lips.strangeness, lips.opening))
+        if self._reader and abs(lips.time - self._met) >= MEETING_SECONDS:
+            self._met = lips.time
+            self._reader.meet(lips.look, lips.strangeness)
 
-    def is_coming(self, time: float) -> bool:
-        """Whether the features at `time` need frames that are still to be expected."""
-        return time - LOST_SECONDS < self._history.newest < time + self._history.reach
+    def is_coming(self, time: float, lag: float) -> bool:
+        """Whether the features `lag` after `time` need frames that are still to be expected."""
+        history = self._history
+        return time + min(lag, 0) - LOST_SECONDS < history.newest < time + lag + history.reach
 
     def write(self, time: float, frames: Frames, row: int) -> None:
         if self._history.read(time, frames.cues[row]):
-            self._projector.apply(self._history.spliced, frames.features[VIDEO][row])
+            spliced, features = self._history.spliced, frames.features[VIDEO][row]
+            self._projector.apply(spliced, features[: self._size])
+            if self._reader:
+                self._reader.project(spliced, features)
 
     def warm_up(self) -> None:
         from rtavsr.vision.tracker import warm_up
 
         warm_up(self._face)
+        if self._reader:
+            self._reader.warm_up()
         self._history.add(0.0, np.zeros(self._face.feature_size, np.float32), (1.0, 1.0, 0.0))
         self._history.read(0.0, np.zeros(CUE_COUNT, np.float32))

@@ -10,7 +10,6 @@ import numpy as np
 from rtavsr.decoding.search.graph import NO_MOVE, Phase
 from rtavsr.model.topology import (
     MOVES,
-    NO_MIXTURE,
     OTHER_SPEECH,
     SILENCE,
     Topology,
@@ -49,9 +48,12 @@ def units_piece(topology: Topology, units: Sequence[int], phase: Phase) -> Piece
 def spelled_piece(
     topology: Topology, word: str, phones: Sequence[str], drift_cost: float, phase: Phase
 ) -> Piece:
-    """The sound sets the pace, so a word's path costs the same with a model of its lips or none."""
+    """The sound sets the pace, so a word's path costs the same with a model of its lips or none.
+
+    Visemes keep in step with it: drifting would take three times the states, and gains them little.
+    """
     mixtures, stays = topology.spelled(word, phones)
-    asynchrony = 0 if mixtures[1, 0] == NO_MIXTURE else topology.asynchrony
+    asynchrony = topology.asynchrony if word in topology.lip_words else 0
     positions, arcs, position, advances, apart = _spelled_shape(len(stays), asynchrony)
     states = np.full((len(positions), 3), phase)
     states[:, :2] = mixtures[[0, 1], positions]

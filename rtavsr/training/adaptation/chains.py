@@ -1,16 +1,15 @@
 """The states that `adapt` adds to a topology: for new words, and for typed words' spellings."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rtavsr.model.model import VIDEO, Model
+from rtavsr.model.model import Model
 from rtavsr.model.topology import MOVES, NO_MIXTURE, Topology, joint_states, move_targets
 from rtavsr.training.corpus.takes import Take
 
-ENOUGH_TAKES = 5  # of a word that can be spelled, for states of its own in either stream
+ENOUGH_TAKES = 5  # of a word that can be spelled, for states of its own
 
 
 @dataclass(frozen=True)
@@ -58,28 +57,19 @@ def _log_moves(chain: Chain, asynchrony: int, drift_cost: float) -> np.ndarray:
 
 def with_lip_states(
     base: Model, chains: Mapping[str, Chain], takes: Sequence[Take]
-) -> tuple[Model, dict[str, Chain]]:
-    """Give lips to the words that the base can read, or that the takes show often enough.
+) -> dict[str, Chain]:
+    """A base that spells has lips for any sound. Any other gets mixtures for the filmed words.
 
-    New mixtures are numbered on from the base's, and are still to be fitted.
+    Those are numbered on from the base's, and are still to be fitted.
     """
     if base.video is None:
-        return base, dict(chains)
-    filmed = Counter(word for take in takes if take.lips for word in take.clip.words)
-    own = {chain.word: chain for chain in chains.values() if not chain.spelled}
-    lips, count = dict(base.topology.lip_words), base.streams[VIDEO].mixtures.state_count
-    for chain in (*own.values(), *chains.values()):
-        if chain.word not in lips and filmed[chain.word] >= (ENOUGH_TAKES if chain.spelled else 1):
-            lips[chain.word] = list(range(count, count + len(chain.voice)))
+        return dict(chains)
+    filmed = {word for take in takes if take.lips for word in take.clip.words}
+    topology, count, result = base.topology, base.video.mixtures.state_count, dict(chains)
+    for key, chain in chains.items():
+        if base.spells:
+            result[key] = replace(chain, lips=topology.lips_of(chain.word, chain.voice))
+        elif chain.word in filmed:
+            result[key] = replace(chain, lips=count + np.arange(len(chain.voice)))
             count += len(chain.voice)
-    typed = {chain.word for chain in chains.values() if chain.spelled}
-    lip_words = base.topology.lip_words | {word: lips[word] for word in lips if word in typed}
-    return replace(base, topology=replace(base.topology, lip_words=lip_words)), {
-        key: replace(c, lips=_stretched(lips[c.word], len(c.voice))) if c.word in lips else c
-        for key, c in chains.items()
-    }
-
-
-def _stretched(mixtures: list[int], length: int) -> np.ndarray:
-    """As `Topology.spelled` does it."""
-    return np.array(mixtures)[(2 * np.arange(length) + 1) * len(mixtures) // (2 * length)]
+    return result

@@ -11,6 +11,7 @@ from rtavsr.errors import RtavsrError
 from rtavsr.model.calibration import Calibration
 from rtavsr.model.model import VIDEO, Model
 from rtavsr.training.adaptation.chains import extended, with_lip_states
+from rtavsr.training.adaptation.enrolled_lips import with_enrolled_lips
 from rtavsr.training.adaptation.streams import adapted_streams
 from rtavsr.training.adaptation.vocabulary import align_with_base
 from rtavsr.training.augment.acoustics import Acoustics
@@ -102,6 +103,9 @@ def _with_face(
     face, kept = base.face, [take.clip for take in takes if take.clip not in held_out]
     if len(takes) >= TAKES_OF_A_FACE:
         face = personalise_face_model(face, kept)
+    if base.spells:  # its trained lips stay as they are, so this face is as strange to them as ever
+        face = replace(face, known=base.face.known)
+        return replace(base, face=face), with_lips(takes, face, 1)
     takes = with_lips(takes, face, PICTURE_VARIATIONS)
     filmed = [take.clip for take in takes if take.lips and take.clip not in held_out]
     unseen = {word for take in takes for word in take.clip.words}
@@ -150,10 +154,11 @@ def _adapted(
     rng: np.random.Generator,
 ) -> Model:
     takes, chains = align_with_base(base, takes, grammar)
-    base, chains = with_lip_states(base, chains, takes)
+    chains = with_lip_states(base, chains, takes)
     count = min(COPIES_A_TAKE * len(takes), MAX_COPIES)
     others = share_out(other_speech, round(OTHER_SPEECH_SHARE * count)) if base.spells else []
     copies = copier.copies([*share_out(takes, count), *others], rng)
     audio, *video = adapted_streams(base, extended(base, chains), copies, grammar, rng)
     topology = extended(base, {word: chain for word, chain in chains.items() if not chain.spelled})
-    return replace(base, audio=audio, video=video[0] if video else None, topology=topology)
+    model = replace(base, audio=audio, video=video[0] if video else None, topology=topology)
+    return with_enrolled_lips(model, takes, extended(base, chains))

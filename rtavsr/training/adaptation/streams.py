@@ -58,18 +58,18 @@ class _Lesson:
     ) -> None:
         self.stream, self._old = stream, base.streams[stream]
         owners = topology.mixture_of_state[stream]
-        lip_words = topology.lip_words if stream == VIDEO else {}
-        self._count = 1 + max(owners.max(), *map(max, lip_words.values()), OTHER_SPEECH)
+        self._count = 1 + max(owners.max(), OTHER_SPEECH)
         labels = np.where(owners == NO_MIXTURE, OTHER_SPEECH, owners)
         self._all = [replace(copy, labels=labels[copy.labels]) for copy in copies]
         self._copies = [copy for copy in self._all if copy.words]
-        own = (w for w in topology.lexicon if owners[topology.chain(w)[0]] != NO_MIXTURE)
-        modelled = {*own, *lip_words}
+        modelled = {w for w in topology.lexicon if owners[topology.chain(w)[0]] != NO_MIXTURE}
         shown = (copy for copy in self._copies if stream == AUDIO or copy.lips)
         taught = modelled.intersection(word for copy in shown for word in copy.words)
         # Whatever the taught words gain, they gain over those that no take says.
         share = len(taught & grammar.words) / max(len(modelled & grammar.words), 1)
         self.strength = max(share, 0.1) ** 3 if taught else 0.0
+        if stream == VIDEO and base.spells:  # its lips are learnt beside the model, face by face
+            self.strength = 0.0
 
     def tuned(self, rng: np.random.Generator) -> Projection:
         projection, mixtures = self._old.projection, self._old.mixtures

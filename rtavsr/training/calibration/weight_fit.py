@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax
 
 from rtavsr.decoding.grammar import grammar_from_phrases
 from rtavsr.decoding.scoring.weights import AUDIO_REGRESSORS, StreamWeigher
-from rtavsr.model.calibration import WEIGHT_CUES
+from rtavsr.model.calibration import WEIGHT_CUES, Weighing
 from rtavsr.model.model import AUDIO, VIDEO, Model
 from rtavsr.model.topology import NO_MIXTURE, SILENCE
 from rtavsr.recognizer import Recognizer
@@ -35,18 +35,30 @@ class Contest:
 
 
 def with_fitted_weights(model: Model, trials: Sequence[Trial], caution: float = 1.0) -> Model:
-    coefficients = _fitted(model, trials, caution * PULL)
-    weighing = replace(model.calibration.weighing, coefficients=coefficients)
+    weighing = fitted_weights([(model, trials)], caution)
     return replace(model, calibration=replace(model.calibration, weighing=weighing))
 
 
-def _fitted(model: Model, trials: Sequence[Trial], pull: float) -> np.ndarray:
+def fitted_weights(
+    groups: Sequence[tuple[Model, Sequence[Trial]]], caution: float = 1.0
+) -> Weighing:
+    """For models that differ only in their lips, each with its own trials."""
+    model = groups[0][0]
+    contests = [contest for group in groups for contest in _all_contests(*group)]
+    coefficients = _fitted(model, contests, caution * PULL)
+    return replace(model.calibration.weighing, coefficients=coefficients)
+
+
+def _all_contests(model: Model, trials: Sequence[Trial]) -> list[Contest]:
     usable = [t for t in trials if t.is_command and t.streams != "video" and not t.lag]
     chains = _chains(model)
     found = parallel_map(
         lambda trial: _contests(model, chains, trial), usable, "Weighing the streams"
     )
-    contests = [contest for own in found for contest in own]
+    return [contest for own in found for contest in own]
+
+
+def _fitted(model: Model, contests: Sequence[Contest], pull: float) -> np.ndarray:
     start = model.calibration.weighing.coefficients
     if not contests:
         return start
@@ -67,7 +79,8 @@ def _fitted(model: Model, trials: Sequence[Trial], pull: float) -> np.ndarray:
         errors[spoken] -= 1
         slopes = np.einsum("fw,sfw->sf", np.repeat(errors, lengths, axis=0), scores)
         gradient = (slopes * weights * (1 - weights)) @ regressors + pull * (coefficients - start)
-        gradient[AUDIO, AUDIO_REGRESSORS:] = 0
+        # A `LipReader` has already allowed for how strange the face is, and how well it fits.
+        gradient[: 2 if model.lip_reading else 1, AUDIO_REGRESSORS:] = 0
         penalty = pull / 2 * ((coefficients - start) ** 2).sum()
         return penalty - log_posteriors[spoken].sum(), gradient.ravel()
 

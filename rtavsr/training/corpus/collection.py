@@ -16,5 +16,16 @@ class Collection:
     filmed: bool = False
 
 
+@dataclass(frozen=True)
+class Faces:
+    """The filmed clips that lips are learned from."""
+
+    clips: Sequence[Clip]
+    # Each group calibrates lips that were learned without it.
+    folds: Sequence[Sequence[Clip]]
+    measured: Sequence[str] = ()  # speakers who take no part in calibration
+    without: Sequence[str] = ()  # speakers whom the finished lips do not see
+
+
 def all_clips(collections: Sequence[Collection]) -> list[Clip]:
     return [clip for each in collections for clip in (*each.training, *each.calibration)]

@@ -19,7 +19,7 @@ from rtavsr.vision.landmarks import as_points
 from rtavsr.vision.patch import face_box
 from rtavsr.vision.tracker import LipFrame, LipTracker
 
-_VERSION = 10  # of the tracker and the variations; raise it when their output changes
+_VERSION = 12  # of the tracker and the variations; raise it when their output changes
 _LEAD_IN_FRAMES, _LEAD_IN_STEP = 10, 0.25  # and seconds between them
 _HEAD_ROOM = 0.5  # face units around the mesh in the crop that is varied
 
@@ -34,6 +34,7 @@ class LipTrack:
     strangeness: np.ndarray
     opening: np.ndarray
     anchored: np.ndarray
+    look: np.ndarray
 
     @staticmethod
     def of(frames: Sequence[LipFrame]) -> "LipTrack":
@@ -44,7 +45,7 @@ class LipTrack:
         scalars = (
             a.tolist() for a in (self.quality, self.strangeness, self.opening, self.anchored)
         )
-        return map(LipFrame, self.times.tolist(), self.features, *scalars)
+        return map(LipFrame, self.times.tolist(), self.features, *scalars, self.look)
 
 
 def track_clip(path: Path, face_model: FaceModel, variations: int) -> list[LipTrack]:

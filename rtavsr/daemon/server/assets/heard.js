@@ -7,6 +7,7 @@ const REASONS = {
   incomplete: "Unfinished command",
   low_confidence: "Not sure enough",
   still_face: "The face was not speaking",
+  other_talker: "The face was saying something else",
   too_long: "Too long for a command",
   interrupted: "Cut off by a pause or a new grammar",
 };

@@ -4,6 +4,7 @@ const QUIET_DB = -70;
 const LOUD_DB = -6;
 const FACES = {
   tracking: "Tracking the face",
+  out_of_step: "The lips do not keep time with the voice, so they are not read",
   no_face: "No face found, so the lips are not read",
   dark: "Too dark, so the lips are not read",
   frozen: "The picture is frozen, so the lips are not read",
@@ -23,9 +24,13 @@ function showMeters(meters) {
   write("voice-share", share === null ? "–" : percent(share));
   write("lips-share", share === null ? "–" : percent(1 - share));
   write("behind", meters ? milliseconds(meters.behind) : "–");
-  write("camera-lag", meters?.face === "tracking" ? milliseconds(meters.camera_lag) : "–");
+  const tracking = meters?.face === "tracking";
+  write("camera-lag", tracking ? milliseconds(meters.camera_lag) : "–");
+  const learnt = tracking ? meters.lips_learnt : null;
+  write("learnt", learnt === null ? "–" : `${learnt} command${learnt === 1 ? "" : "s"}`);
+  const face = tracking && !meters.lips_in_step ? FACES.out_of_step : FACES[meters?.face];
   const noPicture = !camera ? FACES.off : paused ? "Paused" : "No picture arrives";
-  write("face", $("picture").hidden ? noPicture : (FACES[meters?.face] ?? ""));
+  write("face", $("picture").hidden ? noPicture : (face ?? ""));
   chart(meters);
 }
 

@@ -1,0 +1,215 @@
+"""Scores for the words' own lip states and for the visemes, as far as this face bears them out.
+
+Each family's scores are log-likelihood ratios against all of its states together. They are weighted
+to be believable, so a word with states of its own and one spelled in visemes compete fairly, and a
+face that cannot be read scores about zero for both.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rtavsr.decoding.scoring.likelihoods import MixtureScorer
+from rtavsr.decoding.scoring.lip_learning import (
+    blank_lips,
+    personal_scorer,
+    trust_slopes,
+    with_frames,
+    with_trust,
+)
+from rtavsr.decoding.scoring.lip_memory import LipMemory
+from rtavsr.decoding.scoring.projector import Projector
+from rtavsr.jit import kernel
+from rtavsr.model.lip_reading import EXPERTS, FAMILIES, VISEMES, WORDS, LearntLips
+from rtavsr.model.model import Model
+from rtavsr.model.topology import OTHER_SPEECH, SILENCE
+
+DEPTH = 25.0  # nats below an expert's best state, beyond which its Gaussians' tails mean nothing
+STRANGEST = 8.0  # beyond which nothing more is concluded from how strange a face looks
+HALF_LEARNT = 3  # commands
+# The usual weights of a face's own experts once it is learnt, and what is left of the others'.
+LEARNT_WEIGHTS, TRAINED_SHARE = np.array([[0.22, 0.16], [0.0, 0.4]]), 0.3
+
+
+class Face(NamedTuple):
+    """The one in view."""
+
+    look: np.ndarray
+    strangeness: float
+
+
+def share_learnt(commands: int) -> float:
+    return commands / (commands + HALF_LEARNT)
+
+
+class LipReader:
+    def __init__(self, model: Model, memory: LipMemory) -> None:
+        assert model.video and model.lip_reading
+        self._reading, self._memory = model.lip_reading, memory
+        self._families = model.video.mixtures, self._reading.mixtures
+        self._scorers = [MixtureScorer(mixtures) for mixtures in self._families]
+        self._projector = Projector(self._reading.projection)
+        self._sizes = np.cumsum([model.video.projection.size, self._reading.projection.size])
+        self._priors, self._words = model.lip_priors, model.video.mixtures.state_count
+        self._scores = np.zeros((2, len(self._priors)), np.float32)  # trained, and this face's
+        self._unlearnt = (
+            np.zeros((0, model.lip_feature_size), np.float32),
+            np.zeros(0, np.float32),
+        )
+        self.expect(1.0)
+        self.meet(np.zeros(0, np.float32), 1.0)
+
+    def expect(self, share: float) -> None:
+        """Of the grammar's words, with states of their own. Among other words those fit badly."""
+        self._familiar = max(2 * share - 1, 0.0)
+
+    def meet(self, look: np.ndarray, strangeness: float) -> None:
+        """Take up what has been learnt of the face with this look, as the tracker gives it."""
+        basis = self._reading.look_basis
+        self.face = Face(basis @ look if len(look) else np.zeros(len(basis)), strangeness)
+        self._use(self._memory.find(self.face.look), strangeness)
+
+    @property
+    def commands(self) -> int:
+        """How many the face in view has been learnt from."""
+        return self._lips.commands if self._lips else 0
+
+    def project(self, spliced: np.ndarray, features: np.ndarray) -> None:
+        """Fill all of `features` but the words' network's."""
+        reading, (start, end) = self._reading, self._sizes
+        self._projector.apply(spliced[reading.columns], features[start:end])
+        np.multiply(spliced[reading.detail_columns], reading.detail_gains, out=features[end:])
+
+    def score(self, features: np.ndarray, out: np.ndarray) -> None:
+        self._consult(features)
+        viseme_of_state = self._reading.viseme_of_state
+        _combine(self._scores, self._weights, viseme_of_state, self._priors, self._familiar, out)
+
+    def warm_up(self) -> None:
+        self.score(np.zeros(self._unlearnt[0].shape[1], np.float32), np.zeros_like(self._priors))
+
+    def experts(self, features: np.ndarray) -> list[np.ndarray]:
+        """For each family, [frames, EXPERTS, its states]."""
+        scores = np.empty((len(features), *self._scores.shape), np.float32)
+        for frame, own in zip(features, scores, strict=True):
+            self._consult(frame)
+            own[:] = self._scores
+        words, visemes = np.split(scores, [self._words], axis=2)
+        pairs = (words, visemes[..., self._reading.viseme_of_state]), (0 * visemes, visemes)
+        return [np.stack(pair, axis=2).reshape(len(features), EXPERTS, -1) for pair in pairs]
+
+    def learn(self, face: Face, features: np.ndarray, states: np.ndarray, sure: bool) -> int:
+        """From one command. `states` is [FAMILIES, frames], as `Topology.lip_states` gives them.
+
+        Unless it is `sure` that these lips said it, it only shows how far to trust them. Returns
+        how many commands that face has been learnt from.
+        """
+        with self._memory.lock:
+            return self._learn(face, features, states, sure)
+
+    def _learn(self, face: Face, features: np.ndarray, states: np.ndarray, sure: bool) -> int:
+        old = self._memory.find(face.look)
+        self._use(old, face.strangeness)
+        new = old = old or blank_lips(face.look, len(self._priors), features.shape[1])
+        usual = self._usual_weights(old.commands, face.strangeness)
+        parts = self.experts(features), np.split(self._priors, [self._words]), (0, self._words)
+        for family, own, experts, priors, first in zip(FAMILIES, states, *parts, strict=True):
+            if (own > first + OTHER_SPEECH).any():
+                weights, known = self._weights[family], own >= 0
+                _, *slopes = trust_slopes(experts[known], weights, priors, own[known] - first)
+                new = with_trust(new, family, usual[family], *(each.sum(axis=0) for each in slopes))
+        new = with_frames(new, features, states) if sure else new
+        self._memory.update(old, new, face.look)
+        return new.commands
+
+    def _use(self, lips: LearntLips | None, strangeness: float) -> None:
+        self._lips = lips
+        weights = self._usual_weights(self.commands, strangeness) + (lips.trust if lips else 0)
+        self._weights = np.maximum(weights, 0).astype(np.float32)
+        self._personal = (
+            personal_scorer(lips, self._families) if lips and lips.commands else self._unlearnt
+        )
+        self._scores[1] = 0
+
+    def _usual_weights(self, commands: int, strangeness: float) -> np.ndarray:
+        known, slope = self._reading.trust
+        trained = np.maximum(known + slope * np.log(min(max(strangeness, 1.0), STRANGEST)), 0)
+        trained[WORDS, 1] = trained[:, 1].min()  # visemes are no surer beside a word's own states
+        trained[WORDS] += (1 - self._familiar) * (trained[VISEMES] - trained[WORDS])
+        learnt = share_learnt(commands)
+        return np.c_[trained * (1 - learnt * (1 - TRAINED_SHARE)), learnt * LEARNT_WEIGHTS]
+
+    def _consult(self, features: np.ndarray) -> None:
+        (start, end), trained = self._sizes, self._scores[0]
+        self._scorers[WORDS].score(features[:start], trained[: self._words])
+        self._scorers[VISEMES].score(features[start:end], trained[self._words :])
+        slopes, offsets = self._personal
+        _complete(features, slopes, offsets, self._words, self._scores)
+
+
+@kernel
+def _complete(
+    features: np.ndarray, slopes: np.ndarray, offsets: np.ndarray, words: int, scores: np.ndarray
+) -> None:
+    """Add the face's own scores, and count all from their family's best."""
+    for state in range(len(offsets)):
+        total, own = offsets[state], slopes[state]
+        for d in range(len(features)):
+            total += own[d] * features[d]
+        scores[1, state] = total
+    for expert in range(len(scores)):
+        _from_best(scores[expert, :words])
+        _from_best(scores[expert, words:])
+
+
+@kernel
+def _from_best(scores: np.ndarray) -> None:
+    scores[OTHER_SPEECH] = scores[SILENCE]
+    best = _best(scores)
+    for state in range(len(scores)):
+        scores[state] = max(scores[state] - best, -DEPTH)
+
+
+@kernel
+def _best(scores: np.ndarray) -> float:
+    best = scores[0]
+    for state in range(len(scores)):
+        best = max(best, scores[state])
+    return best
+
+
+@kernel
+def _combine(
+    scores: np.ndarray,
+    weights: np.ndarray,
+    viseme_of_state: np.ndarray,
+    priors: np.ndarray,
+    familiar: float,
+    out: np.ndarray,
+) -> None:
+    words, trained, learnt = len(viseme_of_state), scores[0], scores[1]
+    own, other = weights[WORDS], weights[VISEMES]
+    for state in range(words):
+        viseme = words + viseme_of_state[state]
+        out[state] = own[0] * trained[state] + own[1] * trained[viseme]
+        out[state] += own[2] * learnt[state] + own[3] * learnt[viseme]
+    for state in range(words, len(out)):
+        out[state] = other[1] * trained[state] + other[3] * learnt[state]
+    _against_all(out[:words], priors[:words])
+    _against_all(out[words:], priors[words:])
+    for filler in (SILENCE, OTHER_SPEECH):  # the graph has only the first family's
+        out[filler] += (1 - familiar) * (out[words + filler] - out[filler])
+
+
+@kernel
+def _against_all(scores: np.ndarray, priors: np.ndarray) -> None:
+    """Any speech becomes all the speech states together."""
+    best, speech, share = _best(scores), np.float32(1e-30), np.float32(0)
+    for state in range(OTHER_SPEECH + 1, len(scores)):
+        speech += priors[state] * np.exp(scores[state] - best)
+        share += priors[state]
+    scores[OTHER_SPEECH] = best + np.log(speech / share)
+    everything = speech + priors[SILENCE] * np.exp(scores[SILENCE] - best)
+    pooled = best + np.log(everything / (share + priors[SILENCE]))
+    for state in range(len(scores)):
+        scores[state] -= pooled
