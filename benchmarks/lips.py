@@ -56,11 +56,12 @@ class Bench:
         condition: Condition,
         streams: Streams = "av",
         memory: LipMemory | None = None,
+        draws: int = DRAWS,
     ) -> list[list[Event]]:
-        """Each take starts from `memory` as it is now. In noise there are DRAWS of each."""
+        """Each take starts from `memory` as it is now. In noise there are `draws` of each."""
         own = LipMemory(self.model)
         recognizer, events = self.recognizer(streams, own), []
-        for draw in range(1 if condition.snr is None else DRAWS):
+        for draw in range(1 if condition.snr is None else draws):
             for take in takes:
                 own.faces = (memory or LipMemory(self.model)).faces
                 seed = int.from_bytes(f"{take.clip.path.stem}{draw}".encode())
@@ -256,22 +257,26 @@ def day(bench: Bench, commands: int) -> None:
 def talker(bench: Bench) -> None:
     """Clean commands with the right face, and with the same face saying another sentence."""
     ways = {"cold": bench, "cold, visemes": bench.typed()}
-    print_heading(
-        "", "sentences", "own denied", "in babble at 0 dB", "another's accepted", "mouthed"
-    )
+    columns = "own denied", "in babble at 0 dB", "mouthed, accepted", "another's accepted"
+    print_heading("", "sentences", *columns, "share under 3 words", "of those accepted")
     faces = list(bench.faces.values())
     for name, own in (*ways.items(), ("after half as lessons", bench)):
-        counts = np.zeros(5, int)
+        counts = np.zeros(7, int)
         for takes in faces:
             memory = own.taught(takes[::2]) if name not in ways else None
             takes = takes[1::2] if memory else takes
             mute = [replace(take, samples=take.samples * np.float32(1e-3)) for take in takes]
+            swapped = own.events(dubbed(takes), CLEAN, memory=memory)
+            pairs = zip(takes, takes[1:] + takes[:1], swapped, strict=True)
+            unlike = [e for a, b, e in pairs if len({*a.clip.words} & {*b.clip.words}) < 3]
             counts += [
                 len(takes),
                 count_denied(own.events(takes, CLEAN, memory=memory)),
-                count_denied(own.events(takes, own.babble(0), memory=memory)[: len(takes)]),
-                count_finals(own.events(dubbed(takes), CLEAN, memory=memory)),
-                count_finals(own.events(mute, own.babble(-60), memory=memory)[: len(takes)]),
+                count_denied(own.events(takes, own.babble(0), memory=memory, draws=1)),
+                count_finals(own.events(mute, own.babble(-60), memory=memory, draws=1)),
+                count_finals(swapped),
+                len(unlike),
+                count_finals(unlike),
             ]
         print_row([name, *counts])
 

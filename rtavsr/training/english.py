@@ -35,7 +35,7 @@ from rtavsr.training.corpus.phrases import phrase_takes, talk_takes, whole_take
 from rtavsr.training.corpus.store import SpeechStore
 from rtavsr.training.corpus.takes import Take, with_lips
 from rtavsr.training.face.fitting import fit_face_model
-from rtavsr.training.face.lip_streams import LipPlan, Lips, learn_lips
+from rtavsr.training.face.lip_streams import WORDS, LipPlan, Lips, learn_lips
 from rtavsr.training.hmm.phone_alignment import (
     CONTEXTS,
     FIRST_HALF,
@@ -74,6 +74,7 @@ MANY_TAKES, FEW_VARIATIONS = 100, 2  # a face with so many needs few altered pic
 class Plan:
     schedule: Schedule = field(default_factory=Schedule)
     lips: LipPlan = field(default_factory=LipPlan)
+    fold_lips: LipPlan = field(default_factory=lambda: LipPlan(WORDS))
     commands: int = 3_600  # that the judge is fitted on, beside twice as many other trials
 
 
@@ -118,7 +119,9 @@ class EnglishTraining:
         if self._faces and fitted.lip_trust is not None:
             without = self._faces.without
             clips = [clip for clip in self._faces.clips if clip.speaker not in without]
-            model = with_trust(self._with_lips(model, "all", clips, without), fitted.lip_trust)
+            model = with_trust(
+                self._with_lips(model, "all", self._plan.lips, clips, without), fitted.lip_trust
+            )
         return as_shipped(model)
 
     def uncalibrated(self, grammar: Grammar) -> Model:
@@ -160,7 +163,12 @@ class EnglishTraining:
         folds, rng = [], np.random.default_rng(1)
         usable = [clip for clip in self._faces.clips if clip.speaker not in self._faces.measured]
         for number, held in enumerate(self._faces.folds):
-            model = self._with_lips(hearing, f"fold-{number}", [c for c in usable if c not in held])
+            model = self._with_lips(
+                hearing,
+                f"fold-{number}",
+                self._plan.fold_lips,
+                [c for c in usable if c not in held],
+            )
             folds.append((as_shipped(model), self._filmed(held, self._face())))
         trust = fitted_trust(folds)
         folds = [(with_trust(model, trust), takes) for model, takes in folds]
@@ -211,13 +219,18 @@ class EnglishTraining:
         return self._stage("-".join(["face", *left_out]), FaceModel, lambda: fit_face_model(kept))
 
     def _with_lips(
-        self, model: Model, name: str, clips: Sequence[Clip], without: Sequence[str] = ()
+        self,
+        model: Model,
+        name: str,
+        plan: LipPlan,
+        clips: Sequence[Clip],
+        without: Sequence[str] = (),
     ) -> Model:
         face = self._face(without)
 
         def learn() -> Lips:
             takes, rng = self._filmed(clips, face), np.random.default_rng(0)
-            return learn_lips(takes, self._copier, self._plan.lips, rng)
+            return learn_lips(takes, self._copier, plan, rng)
 
         lips = self._stage("-".join(["lips", name, *without]), Lips, learn)
         return replace(lips.added_to(model), face=face)

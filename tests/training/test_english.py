@@ -107,7 +107,7 @@ def test_a_kept_voice_gets_new_lips_and_a_face_can_be_left_out(corpus, tmp_path,
     monkeypatch.setattr(english, "learn_lips", watched)
     base, collection = load_model(), Collection("GRID", 1.0, main[3:9], main[:3], 1.0, filmed=True)
     faces = Faces([*main, *other], [main[:3]], measured=["s3"], without=["s3"])
-    plan = english.Plan(lips=lips, commands=20)
+    plan = english.Plan(lips=lips, fold_lips=lips, commands=20)
     training = english.EnglishTraining([collection], [], tmp_path, plan, Voice.of(base), faces)
     export_model(training.model(load_grammar("grid"), lambda model: model), tmp_path / "new.rtav")
 

@@ -57,6 +57,15 @@ WORDS = Family(
     gain=0.3,
     shift=0.5,
 )
+# Lips to calibrate with meet mostly strangers. Only a face that is known gains from more.
+THOROUGH_WORDS = replace(
+    WORDS,
+    design=replace(LIPS, steps=4_500, rate=3e-3),
+    components=Components(6, 12, 1),
+    copies=13_000,
+    evenness=0.3,
+    varied=0.15,
+)
 VISEMES = Family(
     Design(
         stream=VIDEO,
@@ -83,7 +92,7 @@ VISEMES = Family(
 
 @dataclass(frozen=True)
 class LipPlan:
-    words: Family = WORDS
+    words: Family = THOROUGH_WORDS
     visemes: Family = VISEMES
     picture_variations: int = 6  # of a face that has few takes
 
