@@ -82,7 +82,8 @@ def compare_lists(model: Model, clips: list[Clip]) -> None:
             costs[n] += 1000 * cost / clip.seconds / len(clips)
             right[n] += [final.text for final in finals] == [clip.text]
         for n, count in enumerate((SHORT_LIST, FACTOR * PHRASES)):
-            cells = f"{loads[n]:.2f}", f"{costs[n]:.1f}", f"{costs[n] / costs[0]:.2f}"
+            first = f"{loads[n]:.2f}" if streams == "av" else ""  # then the graph is cached
+            cells = first, f"{costs[n]:.1f}", f"{costs[n] / costs[0]:.2f}"
             measuring.print_row([streams, count, *cells, f"{right[n]} of {len(clips)}"])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rtavsr.audio.samples import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from rtavsr.errors import RtavsrError
+from rtavsr.jit import kernel_in_place
 
 Samples = np.ndarray | bytes | bytearray | memoryview
 
@@ -33,8 +34,9 @@ def checked_samples(samples: object) -> np.ndarray:
         )
     if not (samples.ndim == 1 or (samples.ndim == 2 and 0 < samples.shape[1] <= MAX_CHANNELS)):
         raise RtavsrError(f"audio must be [samples] or [samples, channels], not {samples.shape}")
-    if samples.dtype == np.float32 and np.vdot(samples, samples) <= MAX_SAMPLE:
-        return samples  # as nearly always, and in a fifth of the time
+    usual = samples.dtype == np.float32 and samples.ndim == 1 and samples.flags.carray
+    if usual and _are_sane(samples):  # in a tenth of the time
+        return samples
     if samples.dtype.kind == "f" and not float(np.abs(samples).max(initial=0)) <= MAX_SAMPLE:
         raise RtavsrError("audio holds NaN, infinite or huge samples; floats run from -1 to 1")
     return samples
@@ -49,6 +51,14 @@ def checked_image(image: object) -> np.ndarray:
     ):
         raise RtavsrError(f"video must be uint8 [height, width, 3], not {_described(image)}")
     return image
+
+
+@kernel_in_place
+def _are_sane(samples: np.ndarray) -> bool:
+    sane = True
+    for i in range(len(samples)):
+        sane &= abs(samples[i]) <= np.float32(MAX_SAMPLE)
+    return sane
 
 
 def _pcm(data: memoryview) -> np.ndarray:

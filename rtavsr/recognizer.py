@@ -17,6 +17,7 @@ from rtavsr.decoding.judging.endpoint import DEFAULT_PAUSE, MAX_PAUSE, MIN_PAUSE
 from rtavsr.decoding.scoring.audio_stream import AudioStream
 from rtavsr.decoding.scoring.lip_memory import LipMemory
 from rtavsr.decoding.scoring.lip_stream import LipStream
+from rtavsr.decoding.scoring.projector import BATCH
 from rtavsr.decoding.wake import AWAKE_SECONDS
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
@@ -267,15 +268,23 @@ class Recognizer:
     def _decode(self, events: list[Event], wait: bool = True) -> None:
         decoder, frames, lips = self.decoder, self.decoder.frames, self.lips
         while frames.decoded < frames.written:
+            first, lag = frames.decoded, decoder.lip_review.lag
+            rows = [n % frames.size for n in range(first, min(frames.written, first + 2 * BATCH))]
             if lips:
-                row = frames.decoded % frames.size
-                time, lag = frames.time.item(row), decoder.lip_review.lag
-                patient = self._at < time + lag + self._camera_delay + LOOK_AHEAD
-                crowded = frames.written - frames.decoded > frames.size // 10
-                if wait and patient and not crowded and lips.is_coming(time, lag):
+                crowded = frames.written - first > frames.size // 10
+                while rows and wait and not crowded and self._awaits(lips, rows[-1], lag):
+                    rows.pop()
+                if not rows:
                     return
-                lips.write(time + lag, frames, row)
-            events += decoder.step(self.effort, self._at)
+                lips.write(rows, lag, frames)
+            for number in range(first, first + len(rows)):
+                # A result may send the decoder back, or show another lag.
+                if frames.decoded == number and decoder.lip_review.lag == lag:
+                    events += decoder.step(self.effort, self._at)
+
+    def _awaits(self, lips: LipStream, row: int, lag: float) -> bool:
+        time = self.decoder.frames.time.item(row)
+        return self._at < time + lag + self._camera_delay + LOOK_AHEAD and lips.is_coming(time, lag)
 
 
 def warm_up(model: Model, streams: Streams = "av") -> None:
@@ -286,5 +295,5 @@ def warm_up(model: Model, streams: Streams = "av") -> None:
         )
         if recognizer.lips:
             recognizer.lips.warm_up()
-        recognizer.push_audio(np.random.default_rng(0).standard_normal(RATE // 2), RATE)
+        recognizer.push_audio(np.random.default_rng(0).standard_normal(RATE // 2, np.float32), RATE)
         recognizer.decoder.warm_up()

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from rtavsr.audio.declipping import Declipper
 from rtavsr.audio.front_end import AudioFrontEnd
 from rtavsr.audio.samples import Resampler
 from rtavsr.decoding.decoder import Decoder
+from rtavsr.decoding.judging.lip_review import LipReview
 from rtavsr.decoding.scoring.audio_stream import AudioStream
 from rtavsr.decoding.scoring.frame_scorer import FrameScorer
+from rtavsr.decoding.scoring.lip_reader import LipReader
 from rtavsr.decoding.scoring.lip_stream import LipStream
 from rtavsr.decoding.search.viterbi import Search
 from rtavsr.recognizer import Recognizer
@@ -24,6 +27,7 @@ from rtavsr.vision.search import FaceSearch
 # Each stage's name, and the owner and names of the functions that it consists of.
 STAGES: dict[str, tuple[object, tuple[str, ...]]] = {
     "resampling": (Resampler, ("push",)),
+    "declipping": (Declipper, ("push",)),
     "cepstra": (AudioFrontEnd, ("take",)),
     "audio projection": (AudioStream, ("write",)),
     "face search": (FaceSearch, ("look",)),
@@ -32,11 +36,15 @@ STAGES: dict[str, tuple[object, tuple[str, ...]]] = {
     "landmark network": (follower, ("find_landmarks",)),
     "AAM learning": (FaceFitter, ("learn",)),
     "lip features": (LipFeatures, ("extract",)),
-    "rest of tracking": (LipStream, ("track",)),
+    "rest of tracking": (LipStream, ("track", "catch_up")),
     "lip projection": (LipStream, ("write",)),
-    "scoring": (FrameScorer, ("hear", "prepare", "add_scores")),
+    "lip reading": (LipReader, ("meet", "project", "score")),
+    "voice mixtures": (FrameScorer, ("hear",)),
+    "scoring": (FrameScorer, ("prepare", "add_scores")),
     "search": (Search, ("advance",)),
     "judging": (Decoder, ("_judge",)),
+    "who is talking": (LipReview, ("agreement", "objection", "conclude")),
+    "lip learning": (LipReader, ("learn",)),
     "endpointing": (Decoder, ("step", "finish")),
     "aligning streams": (Recognizer, ("push_audio", "push_video", "finish")),
 }

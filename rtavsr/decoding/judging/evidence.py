@@ -58,7 +58,7 @@ def word_measures(hypothesis: Hypothesis) -> np.ndarray:
         np.maximum, least_gap, run_gap, (level + 40).clip(0)
     )
     length, others = frames * scale, np.maximum(frames.sum() - frames, 1)
-    pauses = np.r_[0, starts[1:] - ends[:-1], 0] * scale
+    pauses = np.concatenate([[0], starts[1:] - ends[:-1], [0]]) * scale
     place, alike = np.arange(len(words)), np.ones(len(words))
     measures = [
         np.log(length / 12),

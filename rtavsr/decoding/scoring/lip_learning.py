@@ -11,6 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from rtavsr.blas import one_blas_thread
 from rtavsr.model.lip_reading import EXPERTS, FAMILIES, LearntLips
 from rtavsr.model.mixtures import Mixtures
 
@@ -74,6 +75,7 @@ def with_trust(
 
 
 @lru_cache(maxsize=4)
+@one_blas_thread()
 def personal_scorer(
     lips: LearntLips, families: tuple[Mixtures, ...]
 ) -> tuple[np.ndarray, np.ndarray]:

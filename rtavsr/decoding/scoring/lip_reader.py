@@ -5,10 +5,12 @@ to be believable, so a word with states of its own and one spelled in visemes co
 face that cannot be read scores about zero for both.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from rtavsr.blas import one_blas_thread
 from rtavsr.decoding.scoring.likelihoods import MixtureScorer
 from rtavsr.decoding.scoring.lip_learning import (
     blank_lips,
@@ -56,6 +58,7 @@ class LipReader:
             np.zeros((0, model.lip_feature_size), np.float32),
             np.zeros(0, np.float32),
         )
+        self._foreseen: dict[bytes, np.ndarray] = {}  # by the frames' features
         self.expect(1.0)
         self.meet(np.zeros(0, np.float32), 1.0)
 
@@ -75,10 +78,11 @@ class LipReader:
         return self._lips.commands if self._lips else 0
 
     def project(self, spliced: np.ndarray, features: np.ndarray) -> None:
-        """Fill all of `features` but the words' network's."""
+        """Fill all of [frames, features] but the words' network's. These frames are scored next."""
         reading, (start, end) = self._reading, self._sizes
-        self._projector.apply(spliced[reading.columns], features[start:end])
-        np.multiply(spliced[reading.detail_columns], reading.detail_gains, out=features[end:])
+        self._projector.apply(spliced.take(reading.columns, 1), features, start)
+        features[:, end:] = spliced.take(reading.detail_columns, 1) * reading.detail_gains
+        self._foresee(features)
 
     def score(self, features: np.ndarray, out: np.ndarray) -> None:
         self._consult(features)
@@ -91,6 +95,7 @@ class LipReader:
     def experts(self, features: np.ndarray) -> list[np.ndarray]:
         """For each family, [frames, EXPERTS, its states]."""
         scores = np.empty((len(features), *self._scores.shape), np.float32)
+        self._foresee(features)
         for frame, own in zip(features, scores, strict=True):
             self._consult(frame)
             own[:] = self._scores
@@ -98,6 +103,7 @@ class LipReader:
         pairs = (words, visemes[..., self._reading.viseme_of_state]), (0 * visemes, visemes)
         return [np.stack(pair, axis=2).reshape(len(features), EXPERTS, -1) for pair in pairs]
 
+    @one_blas_thread()
     def learn(self, face: Face, features: np.ndarray, states: np.ndarray, sure: bool) -> int:
         """From one command. `states` is [FAMILIES, frames], as `Topology.lip_states` gives them.
 
@@ -133,16 +139,34 @@ class LipReader:
 
     def _usual_weights(self, commands: int, strangeness: float) -> np.ndarray:
         known, slope = self._reading.trust
-        trained = np.maximum(known + slope * np.log(min(max(strangeness, 1.0), STRANGEST)), 0)
-        trained[WORDS, 1] = trained[:, 1].min()  # visemes are no surer beside a word's own states
+        trained = np.maximum(known + slope * math.log(min(max(strangeness, 1.0), STRANGEST)), 0)
+        trained[WORDS, 1] = min(trained[:, 1])  # visemes are no surer beside a word's own states
         trained[WORDS] += (1 - self._familiar) * (trained[VISEMES] - trained[WORDS])
         learnt = share_learnt(commands)
-        return np.c_[trained * (1 - learnt * (1 - TRAINED_SHARE)), learnt * LEARNT_WEIGHTS]
+        return np.concatenate(
+            [trained * (1 - learnt * (1 - TRAINED_SHARE)), learnt * LEARNT_WEIGHTS], 1
+        )
+
+    def _foresee(self, features: np.ndarray) -> None:
+        """The trained mixtures' scores, which cost less for several frames at once."""
+        (start, end), pooled = self._sizes, np.empty(len(features), np.float32)
+        parts = []
+        for scorer, own, mixtures in zip(
+            self._scorers,
+            (features[:, :start], features[:, start:end]),
+            self._families,
+            strict=True,
+        ):
+            parts.append(np.empty((len(features), mixtures.state_count), np.float32))
+            scorer.score_frames(own.copy(), parts[-1], pooled)
+        self._foreseen = dict(
+            zip(map(np.ndarray.tobytes, features), np.concatenate(parts, axis=1), strict=True)
+        )
 
     def _consult(self, features: np.ndarray) -> None:
-        (start, end), trained = self._sizes, self._scores[0]
-        self._scorers[WORDS].score(features[:start], trained[: self._words])
-        self._scorers[VISEMES].score(features[start:end], trained[self._words :])
+        if (key := features.tobytes()) not in self._foreseen:
+            self._foresee(features[None])
+        self._scores[0] = self._foreseen[key]
         slopes, offsets = self._personal
         _complete(features, slopes, offsets, self._words, self._scores)
 

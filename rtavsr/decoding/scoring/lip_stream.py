@@ -34,7 +34,7 @@ class LipStream:
         from rtavsr.vision.tracker import LipTracker
 
         assert model.video and model.face
-        self._face, self._reader, self._size = model.face, reader, model.video.projection.size
+        self._face, self._reader, self._width = model.face, reader, model.lip_feature_size
         self.tracker = LipTracker(model.face)
         self.resting = RestingTracker(self.tracker)
         self._history = LipHistory(model.face.feature_size, model.video.projection.offsets)
@@ -82,12 +82,24 @@ class LipStream:
         history = self._history
         return time + min(lag, 0) - LOST_SECONDS < history.newest < time + lag + history.reach
 
-    def write(self, time: float, frames: Frames, row: int) -> None:
-        if self._history.read(time, frames.cues[row]):
-            spliced, features = self._history.spliced, frames.features[VIDEO][row]
-            self._projector.apply(spliced, features[: self._size])
-            if self._reader:
-                self._reader.project(spliced, features)
+    def write(self, rows: list[int], lag: float, frames: Frames) -> None:
+        """Several frames at once cost less each."""
+        history = self._history
+        seen: list[int] = []
+        spliced = np.empty((len(rows), len(history.spliced)), np.float32)
+        for row in rows:
+            if history.read(frames.time.item(row) + lag, frames.cues[row]):
+                spliced[len(seen)] = history.spliced
+                seen.append(row)
+        if seen:
+            frames.features[VIDEO][seen] = self._project(spliced[: len(seen)])
+
+    def _project(self, spliced: np.ndarray) -> np.ndarray:
+        features = np.empty((len(spliced), self._width), np.float32)
+        self._projector.apply(spliced, features)
+        if self._reader:
+            self._reader.project(spliced, features)
+        return features
 
     def warm_up(self) -> None:
         from rtavsr.vision.tracker import warm_up

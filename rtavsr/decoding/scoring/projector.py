@@ -30,11 +30,20 @@ class Projector:
         self._past = np.zeros(shape, np.float32)
         self._frames = 0
 
-    def apply(self, spliced: np.ndarray, out: np.ndarray) -> None:
-        """The next frame, or the next [frames, inputs]."""
+    def apply(self, spliced: np.ndarray, out: np.ndarray, column: int = 0) -> None:
+        """The next frame, or the next [frames, inputs]. It fills `out` from this `column` on."""
         if spliced.ndim == 1:
             spliced, out = spliced[None], out[None]
-        _project(spliced, self._frames, self._past, self._values, self._scaled, *self._packed, out)
+        _project(
+            spliced,
+            self._frames,
+            self._past,
+            self._values,
+            self._scaled,
+            *self._packed,
+            out,
+            column,
+        )
         self._frames += len(spliced)
 
 
@@ -94,6 +103,7 @@ def _project(
     codes: np.ndarray,
     dilations: np.ndarray,
     out: np.ndarray,
+    column: int,
 ) -> None:
     width, ring, zero = layers[0, OUTPUTS], past.shape[2], np.float32(0)
     for first in range(0, len(spliced), BATCH):
@@ -125,8 +135,8 @@ def _project(
             _rectify(x, layer[INPUTS], y)
             _affine(y, layer, floats, codes, scaled, x)
         for t in range(count):
-            for j in range(out.shape[1]):
-                out[first + t, j] = x[t, j]
+            for j in range(min(layers[-1, OUTPUTS], out.shape[1] - column)):
+                out[first + t, column + j] = x[t, j]
 
 
 @kernel_in_place

@@ -142,7 +142,7 @@ class Search:
         """The nearest other sentences: those that join `path` at a node, or end beside it."""
         endings, frames = self._endings(), len(path.slots)
         (ends,) = np.nonzero(endings > -np.inf)
-        finals = np.c_[0 * ends, ends, endings[path.slots[-1]] - endings[ends]]
+        finals = np.array([0 * ends, ends, endings[path.slots[-1]] - endings[ends]]).T
         history = self._history, self._kept, self.frames - 1
         joins = _joins(*history, path.slots, *self._arcs, self.graph.state_count)
         found = np.concatenate([joins, finals])
