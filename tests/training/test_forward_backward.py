@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from rtavsr.decoding.search.graph import NO_MOVE, transcript_graph
+from rtavsr.decoding.search.building import transcript_graph
+from rtavsr.decoding.search.graph import NO_MOVE
 from rtavsr.training.hmm.forward_backward import forward_backward
 from tests.decoding.brute_force import random_topology, scored, sentence_paths, state_scores
 
