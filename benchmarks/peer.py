@@ -34,6 +34,7 @@ from benchmarks.measuring import (
     sphinx_words,
     timed,
 )
+from benchmarks.throttle import cpu_seconds
 from rtavsr.capture.signals import VideoFrame
 from rtavsr.model.file import BUNDLED_MODEL, load_model
 from rtavsr.recognizer import Recognizer, warm_up
@@ -157,7 +158,7 @@ def compare_on_orders(folder: Path, count: int, model: Path, peer: Path) -> None
 
 
 def measure_listening(path: str, options: list[object], sees: bool) -> None:
-    clip, starts = devices.load_clip(Path(path)), []
+    clip, starts, spent = devices.load_clip(Path(path)), [], []
     with devices.VirtualMicrophone() as microphone, devices.VirtualCamera() as camera:
         camera.show(clip.jpegs[:1], 0.0)
         sight = ("--camera", camera.url) if sees else ("--no-camera",)
@@ -166,6 +167,7 @@ def measure_listening(path: str, options: list[object], sees: bool) -> None:
             with devices.Listener(microphone, *sight, *map(str, options)) as live:
                 live.until("microphone_ready", *["camera_ready"] * sees)
                 starts.append(time.monotonic() - began)
+                spent.append(cpu_seconds(live.process))
                 if attempt == 0:
                     devices.play(clip, microphone, camera)
                     status = Path(f"/proc/{live.process.pid}/status").read_text()
@@ -173,6 +175,7 @@ def measure_listening(path: str, options: list[object], sees: bool) -> None:
     peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
     case = "with a camera" if sees else "without"
     show("peak memory, listening", case, peak, "MB", 270 if sees else 180)
+    case += f"; {statistics.median(spent):.2f} s of CPU"
     show("warm start to listening", case, statistics.median(starts), "s", 1.0)
 
 
