@@ -224,3 +224,12 @@ def test_adapt_puts_the_face_in_the_model(model, faces, tmp_path, monkeypatch):
     assert adapted.lip_reading.enrolled.commands == 9
     enrolled = LipMemory(adapted).faces
     assert wer(adapted, tests, "video", enrolled) < 0.8 * wer(model, tests, "video")
+
+
+def test_one_command_said_over_and_over_does_not_deny_the_others(faces):
+    model, (repeated, *others) = load_model(), faces["s1"]
+    memory = LipMemory(model)
+    teach(model, [repeated] * 12, memory)
+    assert memory.faces[0].commands == 12
+    events = teach(model, others[::2], memory, Condition("white", 0.0))
+    assert not [e for e in events if isinstance(e, Rejected) and e.reason == "other_talker"]

@@ -29,6 +29,7 @@ from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 DEPTH = 25.0  # nats below an expert's best state, beyond which its Gaussians' tails mean nothing
 STRANGEST = 8.0  # beyond which nothing more is concluded from how strange a face looks
 HALF_LEARNT = 3  # commands
+ENOUGH_STATES = np.array([0.3, 0.8])  # the share of each family's that lessons must have shown
 # The usual weights of a face's own experts once it is learnt, and what is left of the others'.
 LEARNT_WEIGHTS, TRAINED_SHARE = np.array([[0.22, 0.16], [0.0, 0.4]]), 0.3
 
@@ -131,11 +132,20 @@ class LipReader:
     def _use(self, lips: LearntLips | None, strangeness: float) -> None:
         self._lips = lips
         weights = self._usual_weights(self.commands, strangeness) + (lips.trust if lips else 0)
+        if lips and lips.commands:
+            cold = self._usual_weights(0, strangeness)
+            weights = cold + self._variety(lips)[:, None] * (weights - cold)
         self._weights = np.maximum(weights, 0).astype(np.float32)
         self._personal = (
             personal_scorer(lips, self._families) if lips and lips.commands else self._unlearnt
         )
         self._scores[1] = 0
+
+    def _variety(self, lips: LearntLips) -> np.ndarray:
+        """[FAMILIES], up to 1. A command that is said over and over foretells only itself."""
+        families = np.split(lips.counts > 0, [self._words])
+        seen = np.array([own[OTHER_SPEECH + 1 :].mean() for own in families])
+        return np.clip(2 * seen / ENOUGH_STATES - 1, 0, 1)
 
     def _usual_weights(self, commands: int, strangeness: float) -> np.ndarray:
         known, slope = self._reading.trust
