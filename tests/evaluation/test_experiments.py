@@ -11,6 +11,7 @@ from rtavsr.evaluation.experiments.report import mcnemar
 from rtavsr.evaluation.experiments.run import Run
 from rtavsr.training.hmm.embedded import Hmm
 from rtavsr.training.hmm.transitions import new_topology
+from tests.decoding.test_search import Listed
 
 
 def tables(thesis, corpus, folder, *options):
@@ -85,8 +86,7 @@ def test_the_classifier_agrees_with_the_streaming_search():
         for setting in range(3):
             search = Search(graph, topology.log_moves, 20)
             for frame in (scores * weights[:, :, setting, None]).sum(axis=0):
-                search.scores[: search.count] += frame[search.states[: search.count]]
-                search.advance(1e9, 4096)
+                search.advance(Listed(frame), 1e9, 4096)
             path = search.path(search.best_sentence()[0], 12)
             heard = graph.words[graph.word[path.states].max()]
             assert not classifier.wrong(heard, scores, weights)[setting]

@@ -1,6 +1,7 @@
 """Training the voice's network on a large corpus, which it aligns anew as it improves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -89,6 +90,17 @@ class Voice:
         return align_store(store, self.states, score)
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """They are very slow. The setting is the processor's, and so reaches all other code too."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def learn_network(
     work: Path,
     store: SpeechStore,
@@ -102,7 +114,6 @@ def learn_network(
     """
     torch.manual_seed(0)
     torch.set_num_threads(1)  # a second thread gains little, and the result would depend on it
-    torch.set_flush_denormal(True)
     states, spans = PLAIN_STATES, span_maker(alignments)
     network = TimeDelayNetwork(_batch(spans, 0, 0)[0].flatten(0, 1).numpy(), states.max() + 1)
     for number, count in enumerate(schedule.rounds):
@@ -123,6 +134,7 @@ def learn_network(
     return network, states, alignments
 
 
+@_without_denormals()
 def learn_mixtures(
     network: TimeDelayNetwork, states: np.ndarray, spans: SpanMaker, schedule: Schedule
 ) -> Voice:
