@@ -13,7 +13,7 @@ from rtavsr.evaluation.noise_sweep import Score
 from rtavsr.evaluation.plots import plot_wer_against_snr
 
 NOISES = ("white", "babble-dev", "rain")
-SNRS = (-10, -5, 0, 5, 10)
+SNRS = (-5, 0, 10)
 PEER = "PocketSphinx"
 
 

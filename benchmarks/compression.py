@@ -22,7 +22,7 @@ FILE = click.Path(exists=True, path_type=Path)
 @click.argument("checkpoint", type=FILE)
 @click.argument("manifest", type=FILE)
 @click.argument("babble", type=FILE)
-@click.option("--plot", type=click.Path(path_type=Path), default="docs/images/size-against-wer.png")
+@click.option("--plot", type=click.Path(path_type=Path), default="size-against-wer.png")
 def main(checkpoint: Path, manifest: Path, babble: Path, plot: Path) -> None:
     progress.console.quiet = True
     _, trained = read_model(checkpoint)
