@@ -18,7 +18,7 @@ from rtavsr.training.adaptation.fine_tuning import MixtureError
 from rtavsr.training.augment.copies import Copy
 from rtavsr.training.network.layers import Batch
 
-STEPS, FRAMES = 50, 1000  # and frames in each
+STEPS, FRAMES = 100, 1000  # and frames in each
 RATE = 0.04
 MOMENTUM, MEMORY = 0.8, 0.95  # of Adam's two means
 HOLD = 0.01  # the pull of every frame's features towards the base's
