@@ -4,7 +4,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import cast
 
-from rtavsr.capture.camera_feeds import FRAME_TIMEOUT
+from rtavsr.capture import camera_feeds
 from rtavsr.capture.camera_search import open_camera
 from rtavsr.capture.device import Device
 from rtavsr.capture.inbox import Inbox
@@ -41,7 +41,7 @@ class Camera(Device):
             if not grabbed:
                 if self._interrupt.is_set():
                     return
-                if time - asked > FRAME_TIMEOUT / 2:
+                if time - asked > camera_feeds.FRAME_TIMEOUT / 2:
                     self.note_loss("camera_stalled", f"camera {self.name} sends no frames")
                 raise RtavsrError(f"camera {self.name} is gone")
             wanted = self._limit.admits(time, self._rate)
