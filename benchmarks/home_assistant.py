@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-from pyspeex_noise import AudioProcessor
 
 from benchmarks.grammars import home_of_200
 from benchmarks.measuring import (
@@ -46,6 +45,8 @@ def processed(samples: np.ndarray, setting: tuple[int, int] | None) -> np.ndarra
     pcm = (samples.clip(-1, 1) * 32767).astype("<i2")
     if setting is None:
         return pcm
+    from pyspeex_noise import AudioProcessor  # 1.0.2, which is installed by hand
+
     speex, blocks = AudioProcessor(*setting), pcm[: len(pcm) // 160 * 160].reshape(-1, 160)
     return np.frombuffer(b"".join(speex.Process10ms(b.tobytes()).audio for b in blocks), "<i2")
 
