@@ -23,7 +23,7 @@ from rtavsr.model.phones import PhoneSet
 from rtavsr.model.topology import SILENCE
 from rtavsr.training.augment.acoustics import MAX_VOICES, Acoustics
 from rtavsr.training.augment.copies import Copier
-from rtavsr.training.augment.spans import SpanMaker
+from rtavsr.training.augment.spans import HardSpanMaker, SpanMaker
 from rtavsr.training.calibration.fitting import Case, cases_of, fit_judge, undecided_judge
 from rtavsr.training.calibration.lip_trials import in_babble, lip_trials
 from rtavsr.training.calibration.lip_trust import fitted_trust, with_trust
@@ -51,6 +51,7 @@ from rtavsr.training.network.voice import (
     Voice,
     learn_mixtures,
     learn_network,
+    learn_sequences,
 )
 
 Part = TypeVar("Part")
@@ -202,15 +203,24 @@ class EnglishTraining:
 
     @cached_property
     def voice(self) -> Voice:
-        def learn() -> Voice:
+        schedule = self._plan.schedule
+
+        def from_frames() -> Voice:
             first = self._stage("alignments-0", Alignments, self._first_alignments)
-            schedule = self._plan.schedule
             network, states, last = learn_network(
                 self._work, self._store, first, self._spans, schedule
             )
             return learn_mixtures(network, states, self._spans(last), schedule)
 
-        return self._kept_voice or self._stage("voice", Voice, learn)
+        def from_sequences() -> Voice:
+            voice, clips = self._stage("frames", Voice, from_frames), np.concatenate(self._training)
+            own = self._stage(
+                "alignments-last", Alignments, lambda: voice.align(self._store, clips)
+            )
+            spans = self._spans(own, HardSpanMaker)
+            return learn_sequences(self._work, voice, own, spans, schedule)
+
+        return self._kept_voice or self._stage("voice", Voice, from_sequences)
 
     def _face(self, without: Sequence[str] = ()) -> FaceModel:
         clips = [clip for each in self._collections if each.filmed for clip in each.training]
@@ -248,11 +258,9 @@ class EnglishTraining:
     def _first_alignments(self) -> Alignments:
         return align_from_nothing(self._store, self._training[0], np.random.default_rng(0))
 
-    def _spans(self, alignments: Alignments) -> SpanMaker:
+    def _spans(self, alignments: Alignments, kind: type[SpanMaker] = SpanMaker) -> SpanMaker:
         groups = list(zip((each.share for each in self._collections), self._training, strict=True))
-        return SpanMaker(
-            self._store, alignments, groups, self._training_acoustics, FRONT_END, OFFSETS
-        )
+        return kind(self._store, alignments, groups, self._training_acoustics, FRONT_END, OFFSETS)
 
     @cached_property
     def _training_acoustics(self) -> Acoustics:

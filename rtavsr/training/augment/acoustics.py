@@ -71,6 +71,18 @@ class Acoustics:
         """One voice, of about unit power."""
         return _excerpt(self._talk, length, rng)
 
+    def chatter(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        """A few people who take breaks, so that one may stand out. Of about unit power."""
+        count = rng.integers(4, 10)
+        total = np.zeros(length, np.float32)
+        for _ in range(count):
+            at = -int(rng.integers(4 * RATE))
+            while at < length:
+                turn = total[max(at, 0) : max(at := at + int(RATE * rng.uniform(1.5, 4)), 0)]
+                turn += self.talker(len(turn), rng) * np.float32(10 ** (rng.normal(0, 2) / 20))
+                at += int(RATE * rng.uniform(0.3, 3))
+        return total / np.float32(np.sqrt(0.65 * count))
+
     def piece(self, length: int, rng: np.random.Generator) -> np.ndarray:
         """Noise of about unit power."""
         if rng.random() < BABBLE:  # mixed anew each time, as a fixed track is learned by heart

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from rtavsr.audio.front_end import clip_rows, lead_in, splice_clip
 from rtavsr.audio.mfcc import HOP, RATE, WINDOW
@@ -21,10 +22,13 @@ COLOUR = (3.5, 2.5, 2.0, 1.5, 1.2, 1.0, 0.8, 0.6)  # how far microphones move c1
 TEMPOS = np.log([0.85, 1.3])
 PHRASES = 0.4  # the share of spans that hold a few words at a time, as commands do
 TRIMMED_NARROW_BAND = 0.3
-TALKER_FRAMES = 30  # after the user's speech, for which a weaker voice is still only background
+# Shares of the hard spans, and of their phrases.
+CHATTER, GATED, TRAILING_OFF = 0.17, 0.07, 0.3
 
 
 class SpanMaker:
+    talker_frames = 30  # after the user's speech, for which a weaker voice is only background
+
     def __init__(
         self,
         store: SpeechStore,
@@ -49,11 +53,11 @@ class SpanMaker:
         hop = round(HOP * np.exp(rng.uniform(*TEMPOS)))
         length = centres[-1] * hop + WINDOW
         speech, spoken = self._speech(length // FRAME + 2, rng)
-        sound, talker = self._surroundings.apply(speech[FRAME - FRAME_LAG :][:length], rng)
+        sound, talker = self._heard(speech[FRAME - FRAME_LAG :][:length], rng)
         rows = _coloured_rows(sound, self._settings, hop, rng)
         labels = spoken[1 + np.rint(centres.clip(0) * hop / FRAME).astype(int)]
         if talker:  # alone, the other voice could as well be the user's
-            recent = np.convolve(labels != SILENCE, np.ones(TALKER_FRAMES))[:frames] > 0
+            recent = np.convolve(labels != SILENCE, np.ones(self.talker_frames))[:frames] > 0
             labels[~recent] = OTHER_SPEECH
         labels[:lead] = OTHER_SPEECH
         return splice_clip(rows, centres, self._offsets, self._settings)[0], labels
@@ -73,6 +77,9 @@ class SpanMaker:
         labels = spoken[np.rint(centres * hop / FRAME).astype(int).clip(0, len(spoken) - 1)]
         labels = np.where((centres >= 0) & (centres < len(rows)), labels, OTHER_SPEECH).astype(int)
         return splice_clip(rows, centres, self._offsets, self._settings)[0], labels
+
+    def _heard(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+        return self._surroundings.apply(speech, rng)
 
     def _group(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         return self._groups[np.searchsorted(self._shares, rng.random() * self._shares[-1])]
@@ -109,6 +116,38 @@ class SpanMaker:
         samples[: len(FADE)] *= FADE
         samples[-len(FADE) :] *= FADE[::-1]
         return samples, labels[start:end]
+
+
+class HardSpanMaker(SpanMaker):
+    """For a network that already knows speech: also chatter, noise gates and fading last words."""
+
+    talker_frames = 50
+
+    def _heard(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+        kind = rng.random()
+        if kind < CHATTER:
+            return self._surroundings.amid_chatter(speech, rng), False
+        sound, talker = super()._heard(speech, rng)
+        if kind > 1 - GATED and not talker:
+            sound = filtered(sound, narrow_band, rng) if rng.random() < 0.4 else sound
+            sound = _gated(sound, speech)
+        return sound, talker
+
+    def _phrase(
+        self, clip: int, longest: int, space: int, rng: np.random.Generator, margin: int = 25
+    ) -> tuple[np.ndarray, np.ndarray]:
+        samples, labels = super()._phrase(clip, longest, space, rng, margin)
+        spoken = np.flatnonzero(labels != SILENCE)
+        if len(spoken) > 35 and rng.random() < TRAILING_OFF:
+            end, fall = FRAME * spoken[-1], rng.uniform(0, 14)
+            start = end - RATE * rng.uniform(0.25, 0.7)
+            samples *= 10 ** (np.interp(np.arange(len(samples)), [start, end], [0, -fall]) / 20)
+        return samples, labels
+
+
+def _gated(sound: np.ndarray, speech: np.ndarray) -> np.ndarray:
+    """Digital silence between the phrases, as a call or an edited file has it."""
+    return (sound * maximum_filter1d(speech != 0, HOP)).astype(np.float32)
 
 
 def _draw(clips: tuple[np.ndarray, np.ndarray], rng: np.random.Generator) -> int:

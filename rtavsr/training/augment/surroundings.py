@@ -7,6 +7,7 @@ from rtavsr.audio.mfcc import RATE
 from rtavsr.training.augment.acoustics import Acoustics, colour, filtered, narrow_band, room
 
 SNR_RANGE, TALKER_RANGE = (-3.0, 28.0), (5.0, 22.0)  # dB below the speech, its pauses left out
+CHATTER_RANGE = (1.0, 20.0)
 # The share of recordings that get each treatment.
 QUIET, ROOM, NARROW_BAND, TALKER, BANG, OVERDRIVEN = 0.3, 0.25, 0.1, 0.1, 0.12, 0.04
 
@@ -46,6 +47,14 @@ class Surroundings:
             full_scale = np.float32(2 ** rng.uniform(10, 15))
             sound = np.rint(sound * full_scale) / full_scale
         return sound, talker
+
+    def amid_chatter(self, speech: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        length, acoustics = len(speech), self.acoustics
+        sound = speech + acoustics.chatter(length, rng) * amplitude(-rng.uniform(*CHATTER_RANGE))
+        sound += acoustics.piece(length, rng) * amplitude(-rng.uniform(18, 50))
+        if rng.random() < ROOM:
+            sound = filtered(sound, _room_and_microphone, rng)
+        return (sound / np.abs(sound).max()).astype(np.float32)
 
 
 def _burst(length: int, rng: np.random.Generator) -> np.ndarray:

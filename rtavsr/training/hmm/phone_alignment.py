@@ -18,7 +18,7 @@ from rtavsr.model.phones import half_phones
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.training.corpus.store import SpeechStore
 from rtavsr.training.network.linear import discriminants
-from rtavsr.training.progress import steps
+from rtavsr.training.progress import parallel_map, steps
 
 FRAME_STEP = 2
 FIRST_HALF = 2
@@ -60,10 +60,11 @@ def align_store(
     A clip that is too short for its words gets no frames.
     """
     nothing, seconds = (np.zeros(0, np.int16),) * 2, store.seconds
-    found = [
-        align(store.clips[n].words, score(n), states) if seconds[n] > 0.1 else nothing
-        for n in steps(range(len(store.clips)), "Aligning")
-    ]
+    found = parallel_map(
+        lambda n: align(store.clips[n].words, score(n), states) if seconds[n] > 0.1 else nothing,
+        range(len(store.clips)),
+        "Aligning",
+    )
     labels, words = map(np.concatenate, zip(*found, strict=True))
     return Alignments(np.cumsum([0, *(len(own) for own, _ in found)]), labels, words)
 

@@ -57,14 +57,16 @@ class TimeDelayNetwork(nn.Module):
         constants = self.log_priors - 0.5 * self.means.square().sum(dim=1)
         return torch.addmm(constants, features, self.means.T)
 
-    def forward(self, inputs: Tensor, states: Tensor) -> Tensor:
-        """The loss; `states` is [frames, spans]. Frames of OTHER_SPEECH do not count."""
-        known = (states.flatten() != OTHER_SPEECH).nonzero()[:, 0]
-        features, states = self.features(self.trunk(inputs))[known], states.flatten()[known]
-        distance = (features - self.means.detach()[states]).square().sum() / 2
-        pieces = zip(features.split(256), states.split(256), strict=True)  # that fit the cache
+    def learn(self, inputs: Tensor, states: np.ndarray) -> float:
+        """Find the gradients, for [frames, spans] `states`. Frames of OTHER_SPEECH do not count."""
+        known = np.flatnonzero(states != OTHER_SPEECH)
+        features, own = self.features(self.trunk(inputs))[known], torch.tensor(states.flat[known])
+        distance = (features - self.means.detach()[own]).square().sum() / 2
+        pieces = zip(features.split(256), own.split(256), strict=True)  # that fit the cache
         losses = (functional.cross_entropy(self.logits(x), y, reduction="sum") for x, y in pieces)
-        return sum(losses, PULL * distance) / len(known)
+        loss = sum(losses, PULL * distance) / len(known)
+        loss.backward()
+        return loss.item()
 
     def split_states(self, parents: np.ndarray) -> None:
         """New states, each starting as the old one that `parents` names."""
@@ -81,6 +83,20 @@ class TimeDelayNetwork(nn.Module):
             _arrays([self.first.bias - self.centre @ first, self.last.bias]),
             Blocks(np.array(DILATIONS), *blocks),
         )
+
+    @torch.no_grad()
+    def start_from(self, projection: Projection) -> None:
+        """The inverse of `projection`."""
+        assert projection.blocks
+        first, last = map(torch.tensor, projection.weights)
+        squeeze = torch.tensor(projection.blocks.squeeze).view(-1, 2 * WIDTH, NARROW)
+        self.first.weight.copy_(first.T * self.spread)
+        self.first.bias.copy_(torch.tensor(projection.biases[0]) + self.centre @ first)
+        self.squeeze.copy_(torch.cat(squeeze.chunk(2, dim=1), dim=-1))
+        self.expand.copy_(torch.tensor(projection.blocks.expand).view_as(self.expand))
+        self.biases.copy_(torch.tensor(projection.blocks.biases))
+        self.last.weight.copy_(last.T)
+        self.last.bias.copy_(torch.tensor(projection.biases[1]))
 
 
 class Block(torch.autograd.Function):
@@ -123,7 +139,7 @@ class Muon:
     def __init__(self, network: TimeDelayNetwork) -> None:
         self._matrices = [network.squeeze, network.expand, network.first.weight]
         self.momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
-        rest = [network.biases, network.first.bias, *network.last.parameters(), network.means]
+        rest = [p for p in network.parameters() if not any(p is m for m in self._matrices)]
         self.adam = torch.optim.AdamW(rest, betas=(MOMENTUM, 0.98), weight_decay=0.0)
 
     @torch.no_grad()

@@ -10,6 +10,7 @@ import torch
 
 from rtavsr.audio.front_end import clip_rows, lead_in, splice_clip
 from rtavsr.decoding.scoring.likelihoods import MixtureScorer
+from rtavsr.decoding.scoring.projector import Projector
 from rtavsr.errors import RtavsrError
 from rtavsr.model.front_end import FrontEnd
 from rtavsr.model.mixtures import Mixtures
@@ -18,6 +19,7 @@ from rtavsr.model.projection import Projection
 from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 from rtavsr.training.augment.spans import SpanMaker
 from rtavsr.training.corpus.store import SpeechStore
+from rtavsr.training.hmm.all_paths import AllPaths
 from rtavsr.training.hmm.embedded import Components
 from rtavsr.training.hmm.gaussians import Priors
 from rtavsr.training.hmm.phone_alignment import (
@@ -31,6 +33,7 @@ from rtavsr.training.hmm.sharpening import sharpened
 from rtavsr.training.hmm.state_mixtures import fit_states
 from rtavsr.training.hmm.tying import tie_states
 from rtavsr.training.network.linear import discriminants
+from rtavsr.training.network.sequences import SequenceNetwork
 from rtavsr.training.network.time_delay import WIDTH, Muon, TimeDelayNetwork
 from rtavsr.training.progress import note, steps
 
@@ -41,6 +44,7 @@ TRIMMED_EVERY, TRIMMED_FRAMES = 12, 36  # batches; frames of each clip in such a
 WARM_UP_STEPS, SAVE_EVERY, TYING_BATCHES, PRIOR_BATCHES = 60, 250, 150, 300
 COMPONENTS, PRIORS = Components(3, 12, 1), Priors(variances=60.0)
 FRAME_WORTH = 0.08  # to VB: frames repeat their neighbours, and spans repeat the corpus
+SEQUENCE_PACE = 0.3  # at first, of the optimiser's full rate
 ALIGNING_PRIOR = 0.6  # the share of the states' log priors that alignment divides out
 
 
@@ -52,6 +56,7 @@ class Schedule:
     states: int = 1_000
     mixture_batches: int = 400  # of fresh spans, that the mixtures are fitted to
     sharpening_steps: int = 5_000
+    sequence_steps: int = 5_500
 
 
 @dataclass(frozen=True)
@@ -74,17 +79,19 @@ class Voice:
     def align(self, store: SpeechStore, clips: np.ndarray) -> Alignments:
         """The store's other clips get no frames."""
         lead, wanted = lead_in(OFFSETS, FRAME_STEP), set(clips.tolist())
-        scorer = MixtureScorer(self.mixtures)
 
         def score(clip: int) -> np.ndarray:
             if clip not in wanted:
                 return np.zeros((0, self.mixtures.state_count))
             rows = clip_rows(store.samples(clip), FRONT_END)
             centres = np.arange(-lead * FRAME_STEP, len(rows), FRAME_STEP)
-            features = self.projection.apply(splice_clip(rows, centres, OFFSETS, FRONT_END)[0])
+            spliced = splice_clip(rows, centres, OFFSETS, FRONT_END)[0]
+            features = np.empty((len(centres), self.projection.size), np.float32)
+            Projector(self.projection).apply(spliced, features)
             scores = np.empty((len(centres) - lead, self.mixtures.state_count), np.float32)
-            for frame, own in zip(features[lead:], scores, strict=True):
-                own[OTHER_SPEECH] = scorer.score(frame, own) - 1.0
+            pooled = np.empty(len(scores), np.float32)
+            MixtureScorer(self.mixtures).score_frames(features[lead:], scores, pooled)
+            scores[:, OTHER_SPEECH] = pooled - 1.0
             return scores
 
         return align_store(store, self.states, score)
@@ -129,8 +136,12 @@ def learn_network(
                 _save_arrays(path, {"states": _tied(network, spans, schedule.states)})
             states = np.load(path)["states"]
             network.split_states(PLAIN_STATES[np.unique(states, return_index=True)[1]])
-        last = number == len(schedule.rounds) - 1
-        _train(network, spans, states, work / f"network-{number}.pt", number, count, last)
+        last, path = number == len(schedule.rounds) - 1, work / f"round-{number + 1}.pt"
+        if not path.exists():
+            network.log_priors = _log_priors(spans, states, number, count)
+        # Trimmed clips are a special case, which is soon learned once speech itself has been.
+        trimmed_from = 0.3 * count if last else count
+        _train(network, spans, states, path, number, _paces(count, last), trimmed_from)
     return network, states, alignments
 
 
@@ -166,40 +177,57 @@ def learn_mixtures(
     )
 
 
+@_without_denormals()
+def learn_sequences(
+    work: Path, voice: Voice, alignments: Alignments, spans: SpanMaker, schedule: Schedule
+) -> Voice:
+    """The voice after training on whole paths. `alignments` are its own."""
+    torch.set_num_threads(1)
+    number, count = len(schedule.rounds) + 1, schedule.sequence_steps
+    sample = torch.cat([_batch(spans, number, n)[0].flatten(0, 1) for n in range(4)]).numpy()
+    paths = AllPaths(alignments.labels, voice.states)
+    network = SequenceNetwork(sample, voice.projection, voice.mixtures, paths)
+    paces = SEQUENCE_PACE * np.linspace(1, 0.01, count)
+    _train(network, spans, voice.states, work / "sequences.pt", number, paces, trimmed_from=0)
+    return replace(voice, projection=network.projection(OFFSETS), mixtures=network.mixtures())
+
+
+def _log_priors(spans: SpanMaker, states: np.ndarray, number: int, count: int) -> torch.Tensor:
+    labels = [_batch(spans, number, n)[1] for n in range(min(PRIOR_BATCHES, count // 10 + 1))]
+    counts = np.bincount(states[np.concatenate(labels).ravel()], minlength=states.max() + 1) + 2
+    log_priors = torch.tensor(np.log(counts / counts.sum()), dtype=torch.float32)
+    log_priors[OTHER_SPEECH] = -1e4
+    return log_priors
+
+
+def _paces(count: int, last: bool) -> np.ndarray:
+    """An early round slows down only as far as sharp alignments need."""
+    left = 1 - np.arange(count) / count
+    return np.interp(
+        left, *(([0, 0.4, 1], [0.005, 0.38, 0.755]) if last else ([0, 0.25], [0.25, 1]))
+    )
+
+
 def _train(
     network: TimeDelayNetwork,
     spans: SpanMaker,
     states: np.ndarray,
     path: Path,
     number: int,
-    count: int,
-    last: bool,
+    paces: np.ndarray,
+    trimmed_from: float,
 ) -> None:
-    optimiser, done = Muon(network), 0
+    """A step for each of `paces`. It goes on from what it finds at `path`."""
+    optimiser, done, count = Muon(network), 0, len(paces)
     if path.exists():
         done, weights, optimiser.momenta, adam = torch.load(path)
         network.load_state_dict(weights)
         optimiser.adam.load_state_dict(adam)
-    else:
-        labels = [_batch(spans, number, n)[1] for n in range(min(PRIOR_BATCHES, count // 10 + 1))]
-        counts = np.bincount(states[np.concatenate(labels).ravel()], minlength=states.max() + 1) + 2
-        network.log_priors = torch.tensor(np.log(counts / counts.sum()), dtype=torch.float32)
-        network.log_priors[OTHER_SPEECH] = -1e4
     losses = []
-    for step in steps(range(done, count), f"Learning the voice, round {number + 1}"):
-        # Trimmed clips are a special case, which is soon learned once speech itself has been.
-        inputs, own = _batch(spans, number, step, with_trimmed=last and step >= 0.3 * count)
-        loss = network(inputs, torch.from_numpy(states[own]))
-        loss.backward()
-        # An early round slows down only as far as sharp alignments need.
-        left = 1 - step / count
-        pace = (
-            float(np.interp(left, [0, 0.4, 1], [0.005, 0.38, 0.755]))
-            if last
-            else min(0.25 + 3 * left, 1)
-        )
-        optimiser.step(pace * min((step + 1) / WARM_UP_STEPS, 1))
-        losses.append(loss.item())
+    for step in steps(range(done, count), f"Learning the voice, {path.stem}"):
+        inputs, own = _batch(spans, number, step, with_trimmed=step >= trimmed_from)
+        losses.append(network.learn(inputs, states[own]))
+        optimiser.step(paces.item(step) * min((step + 1) / WARM_UP_STEPS, 1))
         if (step + 1) % SAVE_EVERY == 0 or step + 1 == count:
             saved = step + 1, network.state_dict(), optimiser.momenta, optimiser.adam.state_dict()
             torch.save(saved, path.with_suffix(".new"))
@@ -219,12 +247,12 @@ def _batch(
     return torch.from_numpy(np.stack(inputs, axis=1)), np.stack(labels, axis=1)
 
 
-@torch.no_grad()
 def _realigned(network: TimeDelayNetwork, store: SpeechStore, states: np.ndarray) -> Alignments:
     lead, width = lead_in(OFFSETS, FRAME_STEP), 64
     log_priors = network.log_priors
 
     # Few shapes, because the matrix library prepares itself anew for each.
+    @torch.no_grad()
     def score(clip: int) -> np.ndarray:
         rows = clip_rows(store.samples(clip), FRONT_END)
         frames = -(-len(rows) // FRAME_STEP)
