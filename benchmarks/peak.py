@@ -9,7 +9,6 @@ import time
 import timeit
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -20,15 +19,14 @@ import onnx
 import onnxruntime
 
 from benchmarks import measuring
-from exporters.onnx_graph import OnnxGraph
 from rtavsr.cli.options import model_option
 from rtavsr.decoding.scoring import likelihoods, projector
 from rtavsr.decoding.scoring.projector import BATCH
 from rtavsr.model.file import load_model
-from rtavsr.model.projection import Projection
+from rtavsr.model.projection import Blocks, Projection
 from rtavsr.model.quantising import quantised
 from rtavsr.recognizer import Recognizer, warm_up
-from rtavsr.vision import kernels, patch
+from rtavsr.vision import convolutions, kernels, patch
 
 CLIPS = 20
 INTEGER_STAGE = "voice and lip networks"
@@ -73,27 +71,15 @@ def of_patch(colour: np.ndarray, *_: Any) -> Work:
     return colour.size * 5, colour.size  # three to mix a pixel, and three in each of four passes
 
 
-def of_face_network(session: Any, *_: Any) -> Work:
-    return convolutions(session._model_path)
-
-
-@cache
-def convolutions(path: str) -> Work:
-    graph = onnx.shape_inference.infer_shapes(onnx.load(path)).graph
-    shapes = {value.name: value.type.tensor_type.shape.dim for value in graph.value_info}
-    sizes = {tensor.name: math.prod(tensor.dims) for tensor in graph.initializer}
-    products = sum(
-        sizes[node.input[1]] * math.prod(side.dim_value for side in shapes[node.output[0]][2:])
-        for node in graph.node
-        if node.op_type == "Conv"
-    )
-    return products, 4 * sum(sizes.values())
+def of_face_layer(*arguments: Any) -> Work:
+    (taps, weights), out = arguments[3:5], arguments[-1]
+    return len(out) ** 2 * (taps.size + weights.size), taps.nbytes + weights.nbytes + out.nbytes
 
 
 STAGES = {
     INTEGER_STAGE: (projector, "_project", of_network),
     "mixtures": (likelihoods, "_score_all", of_mixtures),
-    "face networks": (onnxruntime.InferenceSession, "run", of_face_network),
+    "face networks": (convolutions, "_layer", of_face_layer),
     "AAM fit": (kernels, "align", of_aam),
     "face patch": (patch, "_planes", of_patch),
 }
@@ -109,25 +95,32 @@ def noting(function: Callable[..., Any], calls: list[tuple[float, tuple]]) -> Ca
     return noted
 
 
+def block_products(blocks: Blocks) -> bytes:
+    """As an ONNX model, with 8-bit inputs too."""
+    pairs = (np.split(matrix, len(blocks.dilations)) for matrix in (blocks.squeeze, blocks.expand))
+    matrices = [quantised(matrix)[0] for pair in zip(*pairs, strict=True) for matrix in pair]
+    steps = "".join(
+        f"q{n} = QuantizeLinear(x{n}, step, zero) s{n} = MatMulInteger(q{n}, w{n}, zero) "
+        f"f{n} = Cast<to=1>(s{n}) x{n + 1} = Concat<axis=1>(f{n}, f{n}) "
+        for n in range(len(matrices))
+    )
+    rows = f"float[{BATCH}, {len(matrices[0])}]"
+    model = onnx.parser.parse_model(
+        f'<ir_version: 8, opset_import: ["" : 16]> blocks ({rows} x0) => ({rows} x{len(matrices)})'
+        f"<float step = {{0.1}}, uint8 zero = {{128}}> {{ {steps} }}"
+    )
+    for n, matrix in enumerate(matrices):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(matrix, f"w{n}"))
+    return model.SerializeToString()
+
+
 def beside_onnxruntime(projection: Projection) -> None:
-    """onnxruntime is given only the blocks' products, with 8-bit inputs too."""
+    """onnxruntime is given only the blocks' products."""
     assert projection.blocks
-    count = len(projection.blocks.dilations)
-    graph, value = OnnxGraph("x", [BATCH, len(projection.blocks.squeeze) // count]), "x"
-    for pair in zip(
-        *(np.split(m, count) for m in (projection.blocks.squeeze, projection.blocks.expand)),
-        strict=True,
-    ):
-        for weights in pair:
-            codes = graph("QuantizeLinear", value, np.float32(0.1)[...], np.uint8(128)[...])
-            sums = graph("MatMulInteger", codes, quantised(weights)[0], np.uint8(128)[...])
-            floats = graph("Cast", sums, to=onnx.TensorProto.FLOAT)
-            value = graph("Concat", floats, floats, axis=1)
-    graph.add_output("y", value, [BATCH, 2 * weights.shape[1]])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graph.serialise(), options)
-    feed = {"x": np.ones(session.get_inputs()[0].shape, np.float32)}
+    session = onnxruntime.InferenceSession(block_products(projection.blocks), options)
+    feed = {"x0": np.ones(session.get_inputs()[0].shape, np.float32)}
     ours = projector.Projector(projection)
     x = np.ones((BATCH, len(projection.weights[0])), np.float32)
     y = np.ones((BATCH, projection.size), np.float32)

@@ -1,1 +1,1 @@
-"""Checkpoints to `.rtav`, and the face networks to ONNX."""
+"""Checkpoints to `.rtav`, and the recipes for what is bundled."""

@@ -1,9 +1,9 @@
-"""MediaPipe's face networks as ONNX files. This runs at build time, so it does without rtavsr."""
+"""MediaPipe's face networks as safetensors. This runs at build time, without rtavsr."""
 
 from pathlib import Path
 
 from exporters.pinned_wheel import PinnedWheel
-from exporters.tflite_to_onnx import convert
+from exporters.tflite_layers import convert
 
 FOLDER_VARIABLE = "RTAVSR_FACE_MODELS"
 LICENCE = "LICENSE.mediapipe"
@@ -17,18 +17,17 @@ _WHEEL = PinnedWheel(
     folder_variable=FOLDER_VARIABLE,
     pip_options=("--platform=manylinux_2_28_x86_64", "--python-version=3.11"),
 )
+# Each file's source, and the tensors that are its inputs and outputs.
 _NETWORKS = {
-    "blazeface_short.onnx": (
+    "blazeface_short.safetensors": (
         "face_detection/face_detection_short_range.tflite",
-        {"regressors": ("boxes", [1, 896, 16]), "classificators": ("logits", [1, 896])},
+        {0: "image"},
+        {160: "fine logits", 163: "coarse logits", 166: "fine boxes", 169: "coarse boxes"},
     ),
-    "facemesh_lips.onnx": (
+    "facemesh_lips.safetensors": (
         "face_landmark/face_landmark_with_attention.tflite",
-        {
-            "output_mesh_identity": ("mesh", [1, 468, 3]),
-            "conv_faceflag": ("logit", [1]),
-            "output_lips": ("lips", [1, 80, 2]),
-        },
+        {0: "image", 199: "crop"},
+        {35: "map", 186: "mesh", 684: "lips", 710: "logit"},
     ),
 }
 FILES = (*_NETWORKS, LICENCE)
@@ -41,7 +40,7 @@ def provide_networks(target: Path) -> None:
 def convert_wheel(wheel: Path) -> dict[str, bytes]:
     with _WHEEL.open(wheel) as archive:
         files = {
-            name: convert(archive.read(f"mediapipe/modules/{member}"), outputs)
-            for name, (member, outputs) in _NETWORKS.items()
+            name: convert(archive.read(f"mediapipe/modules/{member}"), *ends)
+            for name, (member, *ends) in _NETWORKS.items()
         }
         return files | {LICENCE: archive.read(f"mediapipe-{_VERSION}.dist-info/LICENSE")}

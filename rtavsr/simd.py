@@ -20,6 +20,7 @@ LANES = 16  # four sums of this width fill half of the registers
 GROUP = 2 if platform.machine().lower() in ("x86_64", "amd64") else 1
 
 _I8, _I16, _I32, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
+_FUSED = ("contract",)
 
 
 class _Vector(types.Type):
@@ -64,6 +65,21 @@ def load(_: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
+def load_one(_: Any, array: Any, at: Any) -> Any:
+    """One float32, in every lane."""
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _repeat(builder, builder.load(_address(context, builder, array, values, _F32)))
+
+    return _FLOATS(array, types.intp), code
+
+
+@intrinsic
+def repeated(_: Any, value: Any) -> Any:
+    return _FLOATS(types.float32), lambda _, builder, __, values: _repeat(builder, *values)
+
+
+@intrinsic
 def store(_: Any, array: Any, at: Any, floats: Any) -> Any:
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(context, builder, array, values[:2], _FLOATS.code)
@@ -73,15 +89,33 @@ def store(_: Any, array: Any, at: Any, floats: Any) -> Any:
 
 
 @intrinsic
+def multiply_add(_: Any, a: Any, b: Any, total: Any) -> Any:
+    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.fadd(builder.fmul(*values[:2], flags=_FUSED), values[2], flags=_FUSED)
+
+    return _FLOATS(_FLOATS, _FLOATS, _FLOATS), code
+
+
+@intrinsic
+def leaky(_: Any, x: Any, slopes: Any) -> Any:
+    """x, times the slopes where it is negative."""
+
+    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        negative = builder.fcmp_ordered("<", values[0], _FLOATS.code(None))
+        return builder.select(negative, builder.fmul(*values), values[0])
+
+    return _FLOATS(_FLOATS, _FLOATS), code
+
+
+@intrinsic
 def less_square(_: Any, total: Any, x: Any, gains: Any, shifts: Any) -> Any:
     """total - (x * gains - shifts) ** 2, for one number x."""
 
     def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
         total, x, gains, shifts = values
-        fused = ("contract",)
-        scaled = builder.fmul(_repeat(builder, x), gains, flags=fused)
-        deviation = builder.fsub(scaled, shifts, flags=fused)
-        return builder.fsub(total, builder.fmul(deviation, deviation, flags=fused), flags=fused)
+        scaled = builder.fmul(_repeat(builder, x), gains, flags=_FUSED)
+        deviation = builder.fsub(scaled, shifts, flags=_FUSED)
+        return builder.fsub(total, builder.fmul(deviation, deviation, flags=_FUSED), flags=_FUSED)
 
     return _FLOATS(_FLOATS, types.float32, _FLOATS, _FLOATS), code
 

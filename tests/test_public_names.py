@@ -21,5 +21,5 @@ def test_help_lists_the_commands_and_imports_none_of_them():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
-    assert imported.isdisjoint({"numpy", "numba", "cv2", "av", "onnxruntime", "aiohttp"})
+    assert imported.isdisjoint({"numpy", "numba", "cv2", "av", "aiohttp"})
     assert "transcribe  Recognise the commands in audio or video files." in done.stdout

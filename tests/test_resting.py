@@ -88,6 +88,6 @@ rtavsr.warm_up(rtavsr.load_model(), {streams!r})
 print(*sys.modules)"""
     for _ in range(2):  # the first may have to compile
         modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"cv2" in modules, "onnxruntime" in modules} == {streams == "av"}
+    assert {"cv2" in modules, "rtavsr.vision.face_networks" in modules} == {streams == "av"}
     # numba loads it for its compiler, and for any kernel that uses such as np.argmax or np.mean.
     assert "scipy.linalg" not in modules or not LOADS_LEANLY

@@ -1,8 +1,9 @@
 """When the landmark network runs."""
 
-_FIRST_WAITS = 0.15, 0.45  # seconds after a new face's first anchors, while it is learned
-_WAIT = 0.9  # seconds after any later one
-_LONGER_AT_REST = 9.0  # seconds
+# Seconds after an anchor: a new face's first two, one with a poor view, and any other.
+_FIRST_WAITS, _POOR_VIEW_WAIT, _WAIT = (0.15, 0.45), 0.9, 2.5
+_CLEAR_VIEW = 0.8  # quality
+_LONGER_AT_REST = 7.5  # seconds
 
 # The budget, in frames: each frame earns one.
 _PRICE = 6
@@ -24,9 +25,10 @@ class AnchorSchedule:
         due = self._due + _LONGER_AT_REST * resting
         return time >= due and self._saved >= 2 * _PRICE  # keeping one in hand for a slip
 
-    def spend(self, time: float, lessons: int) -> None:
+    def spend(self, time: float, lessons: int, quality: float) -> None:
         """`lessons` is how many anchors this face has been learned from."""
         self._saved -= _PRICE
+        later = _WAIT if quality >= _CLEAR_VIEW else _POOR_VIEW_WAIT
         self._due = time + (
-            _FIRST_WAITS[lessons - 1] if 0 < lessons <= len(_FIRST_WAITS) else _WAIT
+            _FIRST_WAITS[lessons - 1] if 0 < lessons <= len(_FIRST_WAITS) else later
         )

@@ -1,24 +1,26 @@
-"""MediaPipe's face detector and landmark network, on onnxruntime."""
+"""MediaPipe's face detector and landmark network."""
 
 import cmath
 import functools
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from rtavsr.errors import RtavsrError
 from rtavsr.jit import kernel_in_place
-from rtavsr.vision.landmarks import NETWORK_POINTS, as_points
+from rtavsr.vision.convolutions import Network
+from rtavsr.vision.landmarks import NETWORK_POINTS, RIGHT_CORNER, as_points
 
 FOLDER = Path(__file__).with_name("networks")
-DETECTOR, LANDMARKER = "blazeface_short.onnx", "facemesh_lips.onnx"
+DETECTOR, LANDMARKER = "blazeface_short.safetensors", "facemesh_lips.safetensors"
 
 _DETECTOR_SIDE, _LANDMARKER_SIDE = 128, 192
 _FACE_TO_WINDOW = 1.5  # the landmark network was trained with this much room around a face
 _SAME_FACE_OVERLAP = 0.3  # intersection over union
-_EYE_CORNERS = 33, 263
+_MESH_POINTS, _EYE_CORNERS = 468, (33, 263)
+_MAP_STEP, _CROP_SIDE, _CROP_ROOM = 4, 16, 1.5  # pixels a cell; cells; times the lips' box
 
 # The mesh points that the network's second, finer output replaces: four rings around the mouth.
 _LIP_RINGS = """
@@ -29,10 +31,11 @@ _LIP_RINGS = """
 """
 _REFINED_LIPS = np.array(_LIP_RINGS.split(), dtype=int)
 # The detector predicts offsets from the cells of two grids, with 2 and 6 predictions a cell.
+_GRIDS = ("fine", 16, 2), ("coarse", 8, 6)
 _ANCHORS = np.concatenate(
     [
         np.repeat((np.arange(cells) + 1j * np.arange(cells)[:, None] + 0.5 + 0.5j) / cells, count)
-        for cells, count in ((16, 2), (8, 6))
+        for _, cells, count in _GRIDS
     ]
 )
 
@@ -52,19 +55,18 @@ class Landmarks(NamedTuple):
 
 def detect_face(image: np.ndarray, window: Window) -> Window | None:
     """The window around the largest face in `window`."""
-    pixels = _look(image, window, _DETECTOR_SIDE, cv2.BORDER_CONSTANT) * 2 - 1
-    boxes, logits = _session(DETECTOR).run(["boxes", "logits"], {"image": pixels})
-    found = np.flatnonzero(logits[0] > 0)
+    boxes, logits = run_detector(_look(image, window, _DETECTOR_SIDE, cv2.BORDER_CONSTANT))
+    found = np.flatnonzero(logits > 0)
     if not len(found):
         return None
     # Each row: centre, size, the two eyes, then points that are not used.
-    rows = as_points(boxes[0, found].reshape(-1, 8, 2)) / _DETECTOR_SIDE
+    rows = as_points(boxes[found].reshape(-1, 8, 2)) / _DETECTOR_SIDE
     centres, sizes = rows[:, 0] + _ANCHORS[found], np.abs(rows[:, 1].real)
     largest = sizes.argmax()
     reach, offset = (sizes + sizes[largest]) / 2, centres - centres[largest]
     shared = np.clip(reach - np.abs([offset.real, offset.imag]), 0, sizes).prod(axis=0)
     same = shared >= _SAME_FACE_OVERLAP * (sizes**2 + sizes[largest] ** 2 - shared)
-    weights = same / (1 + np.exp(-logits[0, found]))
+    weights = same / (1 + np.exp(-logits[found]))
     weights /= weights.sum()
     roll = cmath.phase(weights @ (rows[:, 3] - rows[:, 2]))
     return Window(
@@ -75,55 +77,52 @@ def detect_face(image: np.ndarray, window: Window) -> Window | None:
 
 def find_landmarks(image: np.ndarray, window: Window) -> Landmarks | None:
     """The mesh of the face that roughly fills `window`, if one does."""
-    pixels = _look(image, window, _LANDMARKER_SIDE, cv2.BORDER_REPLICATE)
-    mesh, lips, logit = _session(LANDMARKER).run(["mesh", "lips", "logit"], {"image": pixels})
-    if logit[0] < 0:
+    mesh, lips, logit = run_landmarker(_look(image, window, _LANDMARKER_SIDE, cv2.BORDER_REPLICATE))
+    if logit < 0:
         return None
-    points = as_points(mesh[0, :, :2])
-    points[_REFINED_LIPS] = as_points(lips[0])
+    points = as_points(mesh[:, :2])
+    points[_REFINED_LIPS] = lips
     points = window.centre + (points / _LANDMARKER_SIDE - (0.5 + 0.5j)) * window.side
     eyes = points[_EYE_CORNERS[1]] - points[_EYE_CORNERS[0]]
-    roll = eyes / abs(eyes)
-    upright = points / roll
-    low = complex(upright.real.min(), upright.imag.min())
-    extent = complex(upright.real.max(), upright.imag.max()) - low
+    centre, extent = _box(points, roll := eyes / abs(eyes))
     side = _FACE_TO_WINDOW * max(extent.real, extent.imag)
-    depth = mesh[0, NETWORK_POINTS, 2] * abs(window.side) / _LANDMARKER_SIDE
-    return Landmarks(points[NETWORK_POINTS], depth, Window((low + extent / 2) * roll, side * roll))
+    depth = mesh[NETWORK_POINTS, 2] * abs(window.side) / _LANDMARKER_SIDE
+    return Landmarks(points[NETWORK_POINTS], depth, Window(centre, side * roll))
 
 
-def _look(image: np.ndarray, window: Window, side: int, border: int) -> np.ndarray:
-    """The window as a network's input: [1, 3, side, side], RGB in [0, 1]."""
-    step = window.side / side
-    corner = window.centre - step * (side - 1) * (0.5 + 0.5j)
-    matrix = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    crop = cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=border)
-    planes = np.empty((1, 3, side, side), np.float32)
-    _as_planes(crop.reshape(-1), planes.reshape(3, -1))
-    return planes
+def run_detector(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[anchors, 16] boxes and [anchors] logits, from a BGR square of the network's size."""
+    network, known = _network(DETECTOR), {"image": _as_input(pixels, 1, 2, 2 / 255, -1.0)}
+    boxes, logits = (
+        np.concatenate(
+            [
+                network.result(f"{grid} {part}", known)[..., : count * size].reshape(-1, size)
+                for grid, _, count in _GRIDS
+            ]
+        )
+        for part, size in (("boxes", 16), ("logits", 1))
+    )
+    return boxes, logits[:, 0]
 
 
-@kernel_in_place
-def _as_planes(bgr: np.ndarray, planes: np.ndarray) -> None:
-    red, green, blue, unit = planes[0], planes[1], planes[2], np.float32(1 / 255)
-    for i in range(len(red)):
-        blue[i], green[i] = np.float32(bgr[3 * i]) * unit, np.float32(bgr[3 * i + 1]) * unit
-        red[i] = np.float32(bgr[3 * i + 2]) * unit
-
-
-@functools.cache
-def _session(name: str) -> Any:
-    import onnxruntime  # a tenth of a second that audio-only runs need not pay
-
-    path = FOLDER / name
-    if not path.is_file():
-        raise RtavsrError(f"{path}: the face network is missing; reinstall rtavsr to build it")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 3  # errors only
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+def run_landmarker(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The [468, 3] mesh; the lip rings, complex, from a closer look; the logit of a face."""
+    network, known = _network(LANDMARKER), {"image": _as_input(pixels, 0, 1, 1 / 255, 0.0)}
+    mesh = network.result("mesh", known)[0, 0, : _MESH_POINTS * 3].reshape(-1, 3)
+    # That look is at a crop of an early layer's map: the box around the lips, turned level.
+    rings = as_points(mesh[_REFINED_LIPS, :2]) / _MAP_STEP
+    level = rings[RIGHT_CORNER] - rings[0]
+    centre, extent = _box(rings, level := level / (abs(level) + 1e-9))
+    across, down = level * _CROP_ROOM / _CROP_SIDE * np.array([extent.real, 1j * extent.imag])
+    corner = centre - (across + down) * _CROP_SIDE / 2
+    known["crop"] = np.zeros((_CROP_SIDE, _CROP_SIDE, known["map"].shape[2]), np.float32)
+    _sample(known["map"], corner + (across + down - 1 - 1j) / 2, across, down, known["crop"])
+    x, y = network.result("lips", known).reshape(-1, 2).T
+    return (
+        mesh,
+        _MAP_STEP * corner + x * across + y * down,
+        network.result("logit", known).item(0),
+    )
 
 
 def load_networks() -> None:
@@ -131,3 +130,60 @@ def load_networks() -> None:
     blank, window = np.zeros((8, 8, 3), np.uint8), Window(4 + 4j, 8)
     detect_face(blank, window)
     find_landmarks(blank, window)
+
+
+@functools.cache
+def _network(name: str) -> Network:
+    path = FOLDER / name
+    if not path.is_file():
+        raise RtavsrError(f"{path}: the face network is missing; reinstall rtavsr to build it")
+    return Network(path)
+
+
+def _box(points: np.ndarray, level: complex) -> tuple[complex, complex]:
+    """The centre and extent of the box around `points` whose top edge points along `level`."""
+    upright = points / level
+    low = complex(upright.real.min(), upright.imag.min())
+    extent = complex(upright.real.max(), upright.imag.max()) - low
+    return (low + extent / 2) * level, extent
+
+
+def _look(image: np.ndarray, window: Window, side: int, border: int) -> np.ndarray:
+    step = window.side / side
+    corner = window.centre - step * (side - 1) * (0.5 + 0.5j)
+    matrix = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=border)
+
+
+def _as_input(bgr: np.ndarray, before: int, after: int, gain: float, black: float) -> np.ndarray:
+    """RGB, with so many zeros at its edges for the first layer's window."""
+    side = before + len(bgr) + after
+    picture = np.zeros((side, side, 3), np.float32)
+    _fill(bgr.reshape(len(bgr), -1), before, gain, black, picture.reshape(side, -1))
+    return picture
+
+
+@kernel_in_place
+def _fill(bgr: np.ndarray, margin: int, gain: float, black: float, rgb: np.ndarray) -> None:
+    for y in range(len(bgr)):
+        source, target = bgr[y], rgb[y + margin, 3 * margin :]
+        for x in range(len(bgr)):
+            for c in range(3):
+                target[3 * x + c] = np.float32(gain) * source[3 * x + 2 - c] + np.float32(black)
+
+
+@kernel_in_place
+def _sample(
+    picture: np.ndarray, first: complex, across: complex, down: complex, out: np.ndarray
+) -> None:
+    """Add bilinear samples to `out`. There is nothing beyond the picture."""
+    for y in range(len(out)):
+        for x in range(len(out)):
+            at, target = first + x * across + y * down, out[y, x]
+            top, left = int(np.floor(at.imag)), int(np.floor(at.real))
+            for row in range(max(top, 0), min(top + 2, len(picture))):
+                for column in range(max(left, 0), min(left + 2, len(picture))):
+                    share = np.float32((1 - abs(at.imag - row)) * (1 - abs(at.real - column)))
+                    for c in range(len(target)):
+                        target[c] += share * picture[row, column, c]

@@ -124,7 +124,7 @@ class FaceFollower:
                 self.features.bridge(self.patch, sound, self.fit, time)
             else:
                 self._boxed = self.fit.pose
-        self._schedule.spend(time, self._fitter.lessons)
+        self._schedule.spend(time, self._fitter.lessons, view.quality)
 
     def _place_box(self, image: np.ndarray, mesh: np.ndarray) -> None:
         self._box, self._size = face_box(image, mesh), face_size(mesh)

@@ -11,25 +11,35 @@ from exporters.face_networks import (
     provide_networks,
 )
 from exporters.pinned_wheel import PinnedWheel
-from rtavsr.vision.face_networks import DETECTOR, FOLDER, LANDMARKER
+from rtavsr.vision.face_networks import DETECTOR, FOLDER, LANDMARKER, run_detector, run_landmarker
+from rtavsr.vision.landmarks import as_pairs
 from tests.vision.faces import KNOWN, images_of
 
 
-def run(network, image):
-    session = onnxruntime.InferenceSession(network)
-    side = session.get_inputs()[0].shape[-1]
-    pixels = cv2.resize(image, (side, side))[..., ::-1].transpose(2, 0, 1)[None] / np.float32(255)
+def reference(corpus, name, side, black):
+    """A tilted face, and what onnxruntime makes of it with another conversion of the network."""
+    image = images_of(corpus / KNOWN)[30]
+    face = cv2.warpAffine(image, cv2.getRotationMatrix2D((160, 170), 8, 1), image.shape[1::-1])
+    face = cv2.resize(face[70:270, 60:260], (side, side))
+    pixels = black + face[..., ::-1].transpose(2, 0, 1)[None] * np.float32((1 - black) / 255)
+    session = onnxruntime.InferenceSession(corpus.parent / "face" / name)
     names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(names, {"image": pixels}), strict=True))
+    return face, {
+        n: x[0] for n, x in zip(names, session.run(names, {"image": pixels}), strict=True)
+    }
 
 
-@pytest.mark.parametrize("name", [DETECTOR, LANDMARKER])
-def test_the_networks_that_the_build_made_match_the_reference(corpus, name):
-    face = images_of(corpus / KNOWN)[30][70:270, 60:260]
-    ours, reference = (run(folder / name, face) for folder in (FOLDER, corpus.parent / "face"))
-    assert ours.keys() == reference.keys()
-    for output, expected in reference.items():
-        np.testing.assert_allclose(ours[output], expected, atol=1e-3, rtol=1e-4)
+def test_the_detector_matches_the_reference(corpus):
+    face, expected = reference(corpus, "blazeface_short.onnx", 128, black=-1)
+    for name, ours in zip(("boxes", "logits"), run_detector(face), strict=True):
+        np.testing.assert_allclose(ours, expected[name], atol=1e-3, rtol=1e-4)
+
+
+def test_the_landmarks_match_the_reference(corpus):
+    face, expected = reference(corpus, "facemesh_lips.onnx", 192, black=0)
+    mesh, lips, logit = run_landmarker(face)
+    for name, ours in {"mesh": mesh, "lips": as_pairs(lips), "logit": logit}.items():
+        np.testing.assert_allclose(ours, expected[name], atol=1e-3, rtol=1e-4)
 
 
 def test_a_named_folder_is_used_without_a_download(tmp_path, monkeypatch):
