@@ -10,6 +10,7 @@ from rtavsr.decoding.grammar import Grammar
 from rtavsr.decoding.grammar.words import GARBAGE
 from rtavsr.decoding.scoring.frames import LEVEL, Frames
 from rtavsr.decoding.search.viterbi import Path, Search, Segment
+from rtavsr.jit import kernel
 from rtavsr.model.model import AUDIO, Model
 from rtavsr.model.topology import NO_MIXTURE, OTHER_SPEECH, SILENCE
 
@@ -150,18 +151,38 @@ class Examiner:
         )
 
     def _fits(self, stream: int, rows: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
-        log_priors, starts = self._log_priors[stream], self._sound_starts[stream]
-        table = self._frames.ratios[stream][rows]
-        table *= np.float32(self._scoring.sharpness[stream])
-        table += log_priors
-        table -= table.max(axis=1, keepdims=True)
-        each = np.arange(len(rows))
-        own = np.maximum(table[each, mixtures], WORST_LOG_POSTERIOR)
-        sounds = np.add.reduceat(
-            np.exp(np.maximum(table, -40, out=table), out=table), starts, axis=1
-        )
-        total, best = sounds.sum(axis=1), sounds.max(axis=1)
-        sound = sounds[each, np.searchsorted(starts, mixtures, "right") - 1]
-        sound_gap = np.minimum(np.log(best / sound), -WORST_LOG_POSTERIOR)
-        ratio = own - np.log(total) - log_priors[mixtures]
-        return np.array([ratio, -own, sound_gap, best / total, 1 - sounds[:, SILENCE] / total])
+        tables = self._log_priors[stream], self._sound_starts[stream]
+        ratios, sharpness = self._frames.ratios[stream], self._scoring.sharpness[stream]
+        return _fits(ratios, rows, mixtures, np.float32(sharpness), *tables)
+
+
+@kernel
+def _fits(
+    ratios: np.ndarray,
+    rows: np.ndarray,
+    mixtures: np.ndarray,
+    sharpness: np.float32,
+    log_priors: np.ndarray,
+    starts: np.ndarray,
+) -> np.ndarray:
+    fits, chances = np.empty((5, len(rows)), np.float32), np.empty(len(log_priors), np.float32)
+    for t in range(len(rows)):
+        frame, mixture, top = ratios[rows[t]], mixtures[t], np.float32(-1e30)
+        for state in range(len(chances)):
+            chances[state] = sharpness * frame[state] + log_priors[state]
+        for state in range(len(chances)):
+            top = max(top, chances[state])
+        own = max(chances[mixture] - top, WORST_LOG_POSTERIOR)
+        total = best = spoken = silence = 0.0
+        for n in range(len(starts)):
+            end, sound = starts[n + 1] if n + 1 < len(starts) else len(chances), 1e-17
+            for state in range(starts[n], end):
+                if chances[state] > top + WORST_LOG_POSTERIOR:  # as few are, this saves most exps
+                    sound += np.exp(chances[state] - top)
+            total, best = total + sound, max(best, sound)
+            spoken = sound if starts[n] <= mixture < end else spoken
+            silence = sound if n == SILENCE else silence
+        fits[RATIO, t], fits[STATE_GAP, t] = own - np.log(total) - log_priors[mixture], -own
+        fits[SOUND_GAP, t] = min(np.log(best / spoken), -WORST_LOG_POSTERIOR)
+        fits[CERTAINTY, t], fits[SPEECH, t] = best / total, 1 - silence / total
+    return fits

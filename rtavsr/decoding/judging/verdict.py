@@ -29,7 +29,9 @@ class Verdict:
 def verdict_on(hypothesis: Hypothesis, judge: Judge) -> Verdict:
     words = word_measures(hypothesis)
     logits = word_logits(words, judge)
-    meant = meaning_logits(hypothesis, words, judge)
+    meant = (
+        logits if np.array_equal(*hypothesis.leads) else meaning_logits(hypothesis, words, judge)
+    )
     scores = judge.command.apply(command_measures(hypothesis, words, meant)).astype(np.float64)
     most = (
         meant.min() + SURER_THAN_WORDS * (1 + trimmed(hypothesis)) if hypothesis.whole else -np.inf

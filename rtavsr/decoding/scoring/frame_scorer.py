@@ -37,6 +37,7 @@ class FrameScorer:
         # The worst ratio, any speech's handicap, and a pause's worst ratio, for each stream.
         worst = self._scoring.worst_ratios
         self._limits = np.array([worst, self._scoring.handicaps, worst], np.float32)
+        self._hears_room_talk = self._scoring.room_talk[0] < -worst[AUDIO]
         # Both streams' ratios, and their weights.
         self._frame = frames.ratios[AUDIO][0], frames.ratios[-1][0], frames.weights[0]
 
@@ -67,11 +68,9 @@ class FrameScorer:
             if stream == VIDEO and self._reader:
                 self._reader.score(features, ratios[stream])
             else:
-                pooled = scorer.score(features, ratios[stream])
-                if stream == AUDIO and self._scoring.pools_speech:
-                    ratios[stream][OTHER_SPEECH] = pooled
+                scorer.score(features, ratios[stream])
             cues[BACKGROUND + stream], cues[SPEECH + stream] = _against_background(ratios[stream])
-        if heard:
+        if heard and self._hears_room_talk:
             self._limits[2, AUDIO] = self._worst_for_a_pause(row)
         self._weigher.weigh(cues, heard, lip_trust, weights)
         self._frame = *ratios, weights

@@ -60,12 +60,13 @@ class LipReader:
             np.zeros(0, np.float32),
         )
         self._foreseen: dict[bytes, np.ndarray] = {}  # by the frames' features
+        self._scored, self._combined = b"", np.zeros_like(self._scores[0])  # the last frame's
         self.expect(1.0)
         self.meet(np.zeros(0, np.float32), 1.0)
 
     def expect(self, share: float) -> None:
         """Of the grammar's words, with states of their own. Among other words those fit badly."""
-        self._familiar = max(2 * share - 1, 0.0)
+        self._familiar, self._scored = max(2 * share - 1, 0.0), b""
 
     def meet(self, look: np.ndarray, strangeness: float) -> None:
         """Take up what has been learnt of the face with this look, as the tracker gives it."""
@@ -86,9 +87,12 @@ class LipReader:
         self._foresee(features)
 
     def score(self, features: np.ndarray, out: np.ndarray) -> None:
-        self._consult(features)
-        viseme_of_state = self._reading.viseme_of_state
-        _combine(self._scores, self._weights, viseme_of_state, self._priors, self._familiar, out)
+        if (key := features.tobytes()) != self._scored:
+            self._consult(features)
+            tables = self._reading.viseme_of_state, self._priors
+            _combine(self._scores, self._weights, *tables, self._familiar, self._combined)
+            self._scored = key
+        out[:] = self._combined
 
     def warm_up(self) -> None:
         self.score(np.zeros(self._unlearnt[0].shape[1], np.float32), np.zeros_like(self._priors))
@@ -130,7 +134,7 @@ class LipReader:
         return new.commands
 
     def _use(self, lips: LearntLips | None, strangeness: float) -> None:
-        self._lips = lips
+        self._lips, self._scored = lips, b""
         weights = self._usual_weights(self.commands, strangeness) + (lips.trust if lips else 0)
         if lips and lips.commands:
             cold = self._usual_weights(0, strangeness)
@@ -169,9 +173,9 @@ class LipReader:
         ):
             parts.append(np.empty((len(features), mixtures.state_count), np.float32))
             scorer.score_frames(own.copy(), parts[-1], pooled)
-        self._foreseen = dict(
-            zip(map(np.ndarray.tobytes, features), np.concatenate(parts, axis=1), strict=True)
-        )
+        last = list(self._foreseen.items())[-1:]  # the next frame may repeat it
+        keys = map(np.ndarray.tobytes, features)
+        self._foreseen = dict([*last, *zip(keys, np.concatenate(parts, axis=1), strict=True)])
 
     def _consult(self, features: np.ndarray) -> None:
         if (key := features.tobytes()) not in self._foreseen:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 LOST_SECONDS = 0.5  # without a face, after which nothing waits for one
 SETTLE_SECONDS = 0.5  # that a loss must last before it is reported
+PICTURE_SECONDS = 0.04  # between the frames whose lips are projected; a camera gives no more
 MEETING_SECONDS = 0.2  # between looks at whose face it is
 CHANGES = {
     "tracking": ("face_found", "reading lips"),
@@ -41,7 +42,9 @@ class LipStream:
         self._projector = Projector(model.video.projection)
         self.state = self._reported = "off"
         self.looked = self._changed = -math.inf  # when a picture was last examined; a state entered
-        self._met = -math.inf
+        self._met = self._projected = -math.inf
+        self._last = np.zeros((1, self._width), np.float32)  # the features last projected
+        self._centring = max(PICTURE_SECONDS - model.frame_seconds, 0) / 2
         self._rate_limit = RateLimit()
 
     @property
@@ -83,16 +86,22 @@ class LipStream:
         return time + min(lag, 0) - LOST_SECONDS < history.newest < time + lag + history.reach
 
     def write(self, rows: list[int], lag: float, frames: Frames) -> None:
-        """Several frames at once cost less each."""
-        history = self._history
-        seen: list[int] = []
+        """Several frames at once cost less each, and those within one picture's time are alike."""
+        history, last = self._history, self._last
+        seen, pictures, count = [], [], 0  # picture 0 is the last one of the call before
         spliced = np.empty((len(rows), len(history.spliced)), np.float32)
         for row in rows:
-            if history.read(frames.time.item(row) + lag, frames.cues[row]):
-                spliced[len(seen)] = history.spliced
+            time = frames.time.item(row) + lag
+            if history.read(time + self._centring, frames.cues[row]):
+                if not 0 < time - self._projected < PICTURE_SECONDS - frames.seconds / 2:
+                    spliced[count], self._projected = history.spliced, time
+                    count += 1
                 seen.append(row)
+                pictures.append(count)
+        if count:
+            last = np.concatenate([last, self._project(spliced[:count])])
         if seen:
-            frames.features[VIDEO][seen] = self._project(spliced[: len(seen)])
+            frames.features[VIDEO][seen], self._last = last[pictures], last[-1:]
 
     def _project(self, spliced: np.ndarray) -> np.ndarray:
         features = np.empty((len(spliced), self._width), np.float32)
