@@ -13,7 +13,7 @@ from rtavsr.decoding.judging.hypothesis import RATIO, Hypothesis
 from rtavsr.decoding.judging.presence import face_was_still, lips_moved
 from rtavsr.decoding.scoring.frames import LIP_QUALITY, Frames
 from rtavsr.model.model import AUDIO, VIDEO, Model
-from rtavsr.model.topology import NO_MIXTURE, stretched
+from rtavsr.model.topology import NO_MIXTURE, SILENCE, stretched
 
 LAG_STEP, LONGEST_LAG = 0.04, 1.52  # seconds, in either direction
 LONGEST_WAIT = 0.24  # seconds by which results may be delayed for a late camera
@@ -49,10 +49,11 @@ class Spoken:
 
 
 class Agreement(NamedTuple):
-    """Both are [lags] of nats in favour of these lips having said it; -inf where few are seen."""
+    """All are [lags] of nats, against the lips' doing anything at all; -inf where few are seen."""
 
-    timing: np.ndarray  # against their doing anything at all
-    wording: np.ndarray  # against their saying something else, which may share words with it
+    timing: np.ndarray  # for their following these states
+    same_words: np.ndarray  # for their saying it, though a word may be misread
+    other_words: np.ndarray  # for their saying something else, which may share words with it
 
 
 class LipReview:
@@ -62,7 +63,7 @@ class LipReview:
             model.calibration.scoring,
             longest_wait,
         )
-        self._priors = model.lip_priors / model.lip_priors.sum() if model.video else np.zeros(0)
+        self._priors = _pooling_priors(model) if model.video else np.zeros(0)
         self._other_talker = model.lip_reading.other_talker if model.lip_reading else np.inf
         self._stride = max(round(LAG_STEP / frames.seconds), 1)  # frames a step
         self._step = self._stride * frames.seconds
@@ -110,34 +111,34 @@ class LipReview:
         voice = voice.clip(self._scoring.worst_ratios[AUDIO]) * frames.heard[slid % frames.size]
         voice = voice.sum(axis=1) * self._scoring.sharpness[AUDIO]
         steps = np.arange(self._lags[0] + SLIDE[0], self._lags[-1] + SLIDE[-1] + 1) - self._steps
-        lips, seen = self._lips_along(spoken, steps)
+        ratios, seen = self._lips_along(spoken, steps)
         worth, enough = frames.seconds / REDUNDANT_SECONDS, seen >= MIN_SEEN * seen.max()
-        lips, voice = worth * lips, worth * (voice - voice.max())
-        wording = _blended(lips, 1 - MISREAD) - _blended(lips, FITS_ANYWAY)
-        both = np.array([lips.sum(axis=1), wording.sum(axis=1)])
-        windows = np.lib.stride_tricks.sliding_window_view(both, len(SLIDE), axis=1)
+        (lips, words), voice = worth * ratios, worth * (voice - voice.max())
+        talking = [lips - words + _blended(words, fit) for fit in (1 - MISREAD, FITS_ANYWAY)]
+        sums = np.sum([lips, *talking], axis=2)
+        windows = np.lib.stride_tricks.sliding_window_view(sums, len(SLIDE), axis=1)
         nats = (windows + voice).max(axis=2)
         return Agreement(*np.where(enough[-SLIDE[0] : -SLIDE[-1]], nats, -np.inf))
 
     def confirms(self, agreement: Agreement) -> bool:
         """At the lag that is in use."""
-        return bool(agreement.wording[self._steps - self._lags[0]] >= 0)
+        place = self._steps - self._lags[0]
+        return bool(agreement.same_words[place] >= agreement.other_words[place] > -np.inf)
 
     def objection(self, spoken: Spoken, agreement: Agreement) -> str | None:
         """Why this face did not say it, on the pictures so far."""
-        timed = np.logaddexp.reduce(np.log(self._belief) + agreement.timing) > CONVINCING
         if not self.in_step:
             return None
-        if not timed and face_was_still(self._frames, spoken.hypothesis):
+        timing, same, other = np.logaddexp.reduce(np.log(self._belief) + agreement, axis=1)
+        if timing <= CONVINCING and face_was_still(self._frames, spoken.hypothesis):
             # Lips that moved a little sooner or later may be the camera's fault.
             unsure = self._near(self._belief, self._steps) < KNOWN
             excused = unsure and lips_moved(self._frames, self._around(spoken))
             return None if excused else "still_face"
-        own = np.logaddexp.reduce(np.log(self._believed(spoken, agreement)) + agreement.wording)
         # In a short command, no other words can make up for one that is misread.
         margin = self._other_talker * (1 + 2 / len(spoken.hypothesis.words))
         margin += LEARNT_MARGIN * spoken.learnt
-        return "other_talker" if -np.inf < own < -margin else None
+        return "other_talker" if same < other - margin else None
 
     def realign(self, spoken: Spoken, agreement: Agreement) -> bool:
         """Whether it shows another lag that can be waited for. The rings' lips are then moved."""
@@ -168,7 +169,7 @@ class LipReview:
                 self._status = "camera_late", late
         if spoken.accepted and self.in_step:
             lips, seen = self._lips_along(spoken, np.zeros(1, int))
-            self._readings = MEMORY * self._readings + np.r_[lips.sum(), seen]
+            self._readings = MEMORY * self._readings + np.r_[lips[0].sum(), seen]
         mean = self._readings[0] / max(self._readings[1], 1)
         self.trust = self.in_step * float(np.interp(mean, [UNREADABLE, READABLE], [MIN_TRUST, 1]))
         return self._status if self._status[0] != before[0] else None
@@ -193,19 +194,22 @@ class LipReview:
         return np.arange(first, min(own[-1] + reach, frames.decoded)) % frames.size
 
     def _lips_along(self, spoken: Spoken, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each of the ascending `steps`, each word's summed log ratios, and the frames seen."""
+        """[2, steps, words] of summed log ratios, and [steps] of frames seen. `steps` ascend.
+
+        The ratios are against all states, and against those of speech.
+        """
         frames, scoring = self._frames, self._scoring
         own = np.flatnonzero(spoken.hypothesis.in_word & (spoken.lips != NO_MIXTURE))
         if not len(own):
-            return np.zeros((len(steps), 1)), np.zeros(len(steps))
+            return np.zeros((2, len(steps), 1)), np.zeros(len(steps))
         slid = spoken.frames[own] + self._stride * steps[:, None]  # [steps, frames]
         first, end = max(slid[0, 0], frames.written - frames.size, 0), frames.decoded
         rows = np.arange(first, max(min(slid[-1, -1] + 1, end), first + 1)) % frames.size
         table = frames.ratios[VIDEO][rows] * np.float32(scoring.sharpness[VIDEO])
         table -= table.max(axis=1, keepdims=True)
-        everything = np.log(np.exp(np.maximum(table, -40)) @ self._priors + 1e-30)
+        pooled = np.log(np.exp(np.maximum(table, -40)) @ self._priors.T + 1e-30).T
         places = (slid - first).clip(0, len(rows) - 1)
-        ratios = table[places, spoken.lips[own]] - everything[places]
+        ratios = table[places, spoken.lips[own]] - pooled[:, places]
         # Frames are left out of the rings while nobody is seen or heard.
         apart = frames.time[rows][places] - frames.time[spoken.frames[own] % frames.size]
         here = (places == slid - first) & (np.abs(apart - self._step * steps[:, None]) < LAG_STEP)
@@ -213,7 +217,14 @@ class LipReview:
         worst = scoring.worst_ratios[VIDEO] * scoring.sharpness[VIDEO]
         starts = np.searchsorted(own, [word.frames.start for word in spoken.hypothesis.words])
         starts = np.unique(starts[starts < len(own)])
-        return np.add.reduceat(seen * ratios.clip(worst), starts, axis=1), seen.sum(axis=1)
+        return np.add.reduceat(seen * ratios.clip(worst), starts, axis=2), seen.sum(axis=1)
+
+
+def _pooling_priors(model: Model) -> np.ndarray:
+    """[2, lip states]: among all, and among those of speech."""
+    priors, visemes = np.tile(model.lip_priors, (2, 1)), model.topology.visemes
+    priors[1, [SILENCE, SILENCE + (visemes.first if visemes else 0)]] = 0
+    return priors / priors.sum(axis=1, keepdims=True)
 
 
 def _blended(log_ratios: np.ndarray, chance: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from rtavsr.model.lip_reading import LearntLips
 from rtavsr.model.model import Model
 
 MOST_FACES = 6
-SAME_FACE = 1.7  # between looks; a face in quite another light is learnt anew
+SAME_FACE = 1.4  # between looks; a face in quite another light is learnt anew
 LOOK_COMMANDS = 20  # that a face's look is averaged over
 
 

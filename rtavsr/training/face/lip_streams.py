@@ -29,7 +29,7 @@ from rtavsr.training.recipe import LIPS
 PRIORS, FRAME_WORTH = Priors(variances=60.0), 0.2
 DETAIL_OFFSETS, DETAILS = (-4, 4), 40  # steps of 10 ms; the tracker's first features
 LOOK_SHRINKAGE = 0.2
-OTHER_TALKER = 0.8  # nats
+OTHER_TALKER = 0.45  # nats
 
 
 @dataclass(frozen=True)
