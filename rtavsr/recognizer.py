@@ -102,7 +102,7 @@ class Recognizer:
 
     @property
     def grammar(self) -> Grammar:
-        return self.decoder.grammar
+        return self.decoder.reading.grammar
 
     @property
     def wake(self) -> str | None:

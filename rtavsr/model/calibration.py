@@ -29,8 +29,8 @@ class Scoring:
     pools_speech: bool = False
     clear_speech: float = 3.0  # by which any speech beats silence in a frame that surely holds it
     # What a pause pays for a frame of talk, at most: the first, and the second for each dB by which
-    # that talk comes within the third of the speaker's level. By default as much as any state, as
-    # whole words fit a new voice so poorly that a cheap pause would swallow them.
+    # that talk comes within the third of the speaker's level. Below 0, speech pays instead. By
+    # default as much as any state, as a cheap pause would swallow a new voice's whole words.
     room_talk: tuple[float, ...] = (20.0, 0.0, 0.0)
 
 
@@ -66,6 +66,7 @@ class Costs:
     drift: float = 0.3  # each frame that a spelled word's lips are ahead of its sound, or behind
     overstay: float = 10.0  # each frame: steady noise always fits some word's state for a while
     longest_stay: float = 0.26  # seconds in one state before that
+    resuming: float = 0.0  # each frame of a pause beyond that, if the command goes on after it
 
 
 @dataclass(frozen=True)

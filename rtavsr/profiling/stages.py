@@ -13,6 +13,7 @@ from rtavsr.audio.front_end import AudioFrontEnd
 from rtavsr.audio.samples import Resampler
 from rtavsr.decoding.decoder import Decoder
 from rtavsr.decoding.judging.lip_review import LipReview
+from rtavsr.decoding.reading import Reading
 from rtavsr.decoding.scoring.audio_stream import AudioStream
 from rtavsr.decoding.scoring.frame_scorer import FrameScorer
 from rtavsr.decoding.scoring.lip_reader import LipReader
@@ -42,7 +43,7 @@ STAGES: dict[str, tuple[object, tuple[str, ...]]] = {
     "voice mixtures": (FrameScorer, ("hear",)),
     "scoring": (FrameScorer, ("prepare", "add_scores")),
     "search": (Search, ("advance",)),
-    "judging": (Decoder, ("_judge",)),
+    "judging": (Reading, ("judge",)),
     "who is talking": (LipReview, ("agreement", "objection", "conclude")),
     "lip learning": (LipReader, ("learn",)),
     "endpointing": (Decoder, ("step", "finish")),

@@ -6,11 +6,13 @@ from rtavsr.decoding.search.graph import Phase
 FRAME = 0.02
 
 
-def wait(phase, spoken=2.0, confidence=1.0, pause=2.0):
+def wait(phase, spoken=2.0, confidence=1.0, pause=2.0, hushed=False):
     """Seconds of silence until the utterance is over, and how often the judge was asked."""
     endpointer, asked = Endpointer(pause, FRAME), []
 
-    def judge():
+    def judge(if_hushed):
+        if if_hushed and not hushed:
+            return 0.0
         asked.append(True)
         return confidence
 
@@ -21,6 +23,7 @@ def wait(phase, spoken=2.0, confidence=1.0, pause=2.0):
 
 
 def test_a_long_sure_command_ends_at_once_and_a_short_or_doubtful_one_waits():
+    assert wait(Phase.COMPLETE, hushed=True) == (0.02, 1)
     assert wait(Phase.COMPLETE) == (0.06, 1)
     assert wait(Phase.COMPLETE, confidence=0.7) == (0.2, 2)
     assert wait(Phase.COMPLETE, confidence=0.1) == (0.36, 3)

@@ -15,7 +15,7 @@ def below(*stretches, size=400):
     cues, times = np.zeros((size, CUE_COUNT), np.float32), np.zeros(size)
     for n, row in enumerate(rows):
         cues[n % size, [LEVEL, SPEECH]], times[n % size] = row, n / 50
-    return decibels_below_speaker(cues, times, (len(rows) - 1) % size, 3.0)
+    return decibels_below_speaker(cues, times, (len(rows) - 1) % size, 3.0, -np.inf)
 
 
 @pytest.mark.parametrize("before", [0, 7.5], ids=["at the start", "across the ring's end"])

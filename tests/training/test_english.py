@@ -58,7 +58,7 @@ def test_a_model_is_learned_from_transcripts_and_an_interrupted_run_goes_on(
     monkeypatch.setattr(voice, "SAVE_EVERY", 50)
     clips = load_clips([corpus / "grid/train.tsv"])[::4]
     collection = Collection("GRID", 1.0, clips[::2], clips[1::12], 1.0)
-    plan = english.Plan(voice.Schedule((100, 200), 120, 30, 200), commands=40)
+    plan = english.Plan(voice.Schedule((100, 200), 120, 30, 200, 20), commands=40)
     batch, steps = voice._batch, []
 
     def run(stop_at=None):

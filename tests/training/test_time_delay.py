@@ -32,3 +32,14 @@ def test_a_blocks_own_gradients_are_the_numerical_ones(time_delay, monkeypatch):
     monkeypatch.setattr(time_delay, "NARROW", 2)
     parts = [torch.randn(shape).double().requires_grad_() for shape in ((9, 6), (6, 4), (4, 6), 6)]
     assert torch.autograd.gradcheck(time_delay.Block.apply, (*parts, 2), eps=1e-3, atol=2e-3)
+
+
+def test_a_network_starts_from_the_projection_that_it_is_given(time_delay):
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(3, 2, (70, 20)).astype(np.float32)
+    given = time_delay.TimeDelayNetwork(inputs, states=5).projection(np.array([0]))
+    other = time_delay.TimeDelayNetwork(inputs * 3 - 1, states=5)
+    other.start_from(given)
+    assert other.projection(np.array([0])).apply(inputs) == pytest.approx(
+        given.apply(inputs), abs=1e-4
+    )

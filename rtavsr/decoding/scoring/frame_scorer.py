@@ -37,7 +37,7 @@ class FrameScorer:
         # The worst ratio, any speech's handicap, and a pause's worst ratio, for each stream.
         worst = self._scoring.worst_ratios
         self._limits = np.array([worst, self._scoring.handicaps, worst], np.float32)
-        self._hears_room_talk = self._scoring.room_talk[0] < -worst[AUDIO]
+        self.hears_room_talk = self._scoring.room_talk[0] < -worst[AUDIO]
         # Both streams' ratios, and their weights.
         self._frame = frames.ratios[AUDIO][0], frames.ratios[-1][0], frames.weights[0]
 
@@ -49,8 +49,8 @@ class FrameScorer:
             self._scorers[AUDIO].score_frames(frames.features[AUDIO][rows], ratios, pooled)
             _voice_against_background(ratios, pooled, self._scoring.pools_speech, frames.cues[rows])
 
-    def prepare(self, row: int, lip_trust: float) -> None:
-        """Fill the frame's ratios, cues and weights."""
+    def prepare(self, row: int, lip_trust: float, speaker: float | None = None) -> None:
+        """Fill the frame's ratios, cues and weights. `speaker` is their level, if it is known."""
         frames = self._frames
         if not self._hears:
             frames.heard[row] = False
@@ -70,8 +70,8 @@ class FrameScorer:
             else:
                 scorer.score(features, ratios[stream])
             cues[BACKGROUND + stream], cues[SPEECH + stream] = _against_background(ratios[stream])
-        if heard and self._hears_room_talk:
-            self._limits[2, AUDIO] = self._worst_for_a_pause(row)
+        if heard and self.hears_room_talk:
+            self._limits[2, AUDIO] = self._worst_for_a_pause(row, speaker)
         self._weigher.weigh(cues, heard, lip_trust, weights)
         self._frame = *ratios, weights
         if self._joint and heard and seen and lip_trust:
@@ -81,10 +81,11 @@ class FrameScorer:
             _against_background(self._joint_ratios)
             self._frame = self._joint_ratios, ratios[VIDEO], weights * np.array([1, 0], np.float32)
 
-    def _worst_for_a_pause(self, row: int) -> float:
+    def _worst_for_a_pause(self, row: int, speaker: float | None) -> float:
         frames, scoring = self._frames, self._scoring
         cost, slope, far_below = scoring.room_talk
-        below = decibels_below_speaker(frames.cues, frames.time, row, scoring.clear_speech)
+        known = -np.inf if speaker is None else speaker
+        below = decibels_below_speaker(frames.cues, frames.time, row, scoring.clear_speech, known)
         return max(-cost - slope * max(far_below - below, 0), scoring.worst_ratios[AUDIO])
 
     def add_scores(self, mixtures: np.ndarray, states: np.ndarray, scores: np.ndarray) -> None:
@@ -123,6 +124,7 @@ def _add_scores(
 ) -> None:
     for stream in range(2):
         weight, worst, handicap = weights[stream], limits[0, stream], limits[1, stream]
+        pause = limits[2, stream]  # if it is positive, all speech pays that instead
         if weight == 0:
             continue
         ratios, own = lips if stream else voice, mixtures[stream]
@@ -134,7 +136,9 @@ def _add_scores(
                 continue
             before = max(before, scores[i])
             ratio = ratios[np.uint32(mixture)] - (handicap if mixture == OTHER_SPEECH else 0)
-            scores[i] += weight * max(ratio, limits[2, stream] if mixture == SILENCE else worst)
+            scores[i] += weight * (
+                max(ratio, pause if mixture == SILENCE else worst) - max(pause, 0)
+            )
             after = max(after, scores[i])
         # A state with no model of the lips keeps its distance from the best of those that have one.
         if 0 < unmodelled < len(states):

@@ -13,8 +13,10 @@ SYLLABLE_SECONDS, MEMORY_SECONDS = 0.2, 3.0
 
 
 @kernel
-def decibels_below_speaker(cues: np.ndarray, times: np.ndarray, row: int, clear: float) -> float:
-    """How far the last syllable's peak lies below that of recent clear speech. On `Frames`."""
+def decibels_below_speaker(
+    cues: np.ndarray, times: np.ndarray, row: int, clear: float, known: float
+) -> float:
+    """How far the last syllable's peak lies below that of recent clear speech, or a `known` one."""
     syllable = speaker = cues[row, LEVEL]
     later = times[row]
     for back in range(1, len(times)):
@@ -27,4 +29,4 @@ def decibels_below_speaker(cues: np.ndarray, times: np.ndarray, row: int, clear:
             syllable = max(syllable, cues[own, LEVEL])
         if cues[own, SPEECH] > clear:
             speaker = max(speaker, cues[own, LEVEL])
-    return max(speaker - syllable, 0.0)
+    return max(max(speaker, known) - syllable, 0.0)

@@ -28,7 +28,7 @@ def search_for(model: Model, grammar: Grammar, memory_seconds: float) -> Search:
     costs, step = model.calibration.costs, model.frame_seconds
     graph = _recent_graph(grammar, model.topology, step, costs)
     memory, stay = round(memory_seconds / step), round(costs.longest_stay / step)
-    return Search(graph, model.topology.log_moves, memory, stay, costs.overstay)
+    return Search(graph, model.topology.log_moves, memory, stay, costs.overstay, costs.resuming)
 
 
 def search_graph(

@@ -62,9 +62,13 @@ class Search:
         memory_frames: int,
         longest_stay: int = _MOST_FRAMES,
         overstay_cost: float = 0.0,
+        resuming_cost: float = 0.0,
     ) -> None:
-        """A path pays for each frame beyond `longest_stay` in one state of a word."""
-        self.graph, self._overstay = graph, (longest_stay, overstay_cost)
+        """A path pays for each frame beyond `longest_stay` in one state of a word.
+
+        It pays for each such frame of a pause too, but only if its command then goes on.
+        """
+        self.graph, self._overstay = graph, (longest_stay, overstay_cost, resuming_cost)
         self._arcs = graph.first_arc, graph.target, graph.log_weights(log_moves)
         size = len(graph.first_arc) - 1  # states and nodes
         self._history = np.zeros((memory_frames, 0), TOKEN)  # widened to what may survive
@@ -188,6 +192,7 @@ def _advance(
     max_active: int,
     longest_stay: int,
     overstay_cost: float,
+    resuming_cost: float,
     phase: np.ndarray,
     word: np.ndarray,
     first_arc: np.ndarray,
@@ -237,8 +242,9 @@ def _advance(
         node, slot = states[i], links[i].previous
         place[node] = _NO_SLOT
         ending = max(ending, scores[i] + final_weight[node - len(word)])
+        waited = max(tokens[slot].quiet - longest_stay, 0) if tokens[slot].age else 0
         for arc in range(first_arc[node], first_arc[node + 1]):
-            to, score = target[arc], scores[i] + log_weight[arc]
+            to, score = target[arc], scores[i] + log_weight[arc] - resuming_cost * waited
             if score < floor:
                 continue
             if place[to] == _NO_SLOT:

@@ -8,6 +8,7 @@ import numpy as np
 from rtavsr.decoding.grammar.words import GARBAGE
 from rtavsr.decoding.judging.evidence import command_measures, trimmed, word_measures
 from rtavsr.decoding.judging.hypothesis import Hypothesis
+from rtavsr.decoding.judging.outcomes import interval
 from rtavsr.decoding.judging.verdict import meaning_logits
 from rtavsr.model.calibration import (
     COMMAND_MEASURES,
@@ -31,6 +32,7 @@ from rtavsr.training.progress import parallel_map
 PULL = 20.0  # of a judge that is refitted, towards the one that it came from
 # A recording that holds nothing but the words was most likely cut out by someone who meant them.
 UNMEANT_IF_TRIMMED = 0.2
+SAME_SECONDS = 0.2
 WORD_HIDDEN, COMMAND_HIDDEN = 24, 10  # there are several times as many words as commands
 
 
@@ -97,19 +99,27 @@ def undecided_judge() -> Judge:
 
 def _cases(model: Model, trial: Trial) -> list[Case]:
     recognizer = Recognizer(model, trial.grammar, streams=trial.streams)
-    hypotheses: list[Hypothesis] = []
-    recognizer.decoder.on_hypothesis = hypotheses.append
-    replay(recognizer, trial.samples, trial.lips)
-    said = " ".join(word for word in trial.said if word != GARBAGE)
-    verdicts = [_true_verdict(trial, each, said) for each in hypotheses]
-    cases = []
-    for hypothesis, verdict in zip(hypotheses, verdicts, strict=True):
-        right = words_right(said, hypothesis.text)
-        # Beside what was said, a talker in the room gives hypotheses of their own.
-        stray = (
-            len(hypotheses) > 1 and verdict != RIGHT and (RIGHT in verdicts or right.mean() < 0.3)
+    heard: list[tuple[Hypothesis, float, float]] = []
+
+    def keep(hypothesis: Hypothesis) -> None:
+        start, end = interval(recognizer.decoder.frames, hypothesis.rows[hypothesis.in_word])
+        alike = (
+            abs(start - a) + abs(end - b) for old, a, b in heard if old.text == hypothesis.text
         )
-        verdict = OTHER if stray else verdict
+        if min(alike, default=np.inf) > SAME_SECONDS:  # a second reading may find nothing new
+            heard.append((hypothesis, start, end))
+
+    recognizer.decoder.on_hypothesis = keep
+    replay(recognizer, trial.samples, trial.lips)
+    said, cases = " ".join(word for word in trial.said if word != GARBAGE), []
+    for hypothesis, start, end in heard:
+        verdict, right = _true_verdict(trial, hypothesis, said), words_right(said, hypothesis.text)
+        # Beside what was said, a talker in the room gives hypotheses of their own.
+        first, last = trial.spoken or (start, end)
+        if end < first or start > last:
+            verdict, right = OTHER, np.zeros_like(right)
+        elif len(heard) > 1 and verdict != RIGHT and right.mean() < 0.3:
+            verdict = OTHER
         rare = bool(said) and verdict in (OTHER, UNFINISHED) and trimmed(hypothesis) > 0.5
         cases.append(Case(hypothesis, verdict, right, trial.weight * UNMEANT_IF_TRIMMED**rare))
     return cases

@@ -15,7 +15,7 @@ TYPED = 0.4  # the share of trials in which no word has states of its own
 # For each command, so many more in loud babble: spoken, and mouthed without a voice.
 DROWNED, MOUTHED = 0.7, 0.2
 TALKERS, SNR_RANGE = (3, 12), (-7.0, 5.0)  # dB, of the speech itself
-MOUTHED_WEIGHT = 0.6  # it is rare in use
+MOUTHED_WEIGHT = 0.25  # it is rare in use
 
 
 def as_typed(model: Model) -> Model:

@@ -27,6 +27,8 @@ AT_HOME = 0.7  # the share of trials without a face that get `Surroundings`
 # The more choice a grammar offers, the less of what is said to it falls just outside it.
 COVERS_WORDS, COVERS_FRAGMENTS = 4.0, 6.0  # nats of choice, for a factor of e
 TALKER_RANGE = (7.0, 20.0)  # dB below the speaker
+BESIDE_TALKER, CHATTER = (0.76, 0.12, 0.12), 0.5  # shares of such trials
+GATED = 0.25  # the share of cut-out words that are set in digital silence
 NEAR = 0.3  # the share of wrong words that are as near as "lay" is to "play"
 LONG_ORDER_WORDS = 7  # at least
 MAX_LAG = 0.2  # seconds
@@ -45,6 +47,7 @@ class Trial:
     said: Sentence  # to the microphone
     lag: float = 0.0  # seconds by which the lips are late
     weight: float = 1.0  # how common its kind is in use, for how common it is among the trials
+    spoken: tuple[float, float] | None = None  # seconds, if others talk before and after
 
     @property
     def is_command(self) -> bool:
@@ -70,9 +73,9 @@ def make_trials(
         (maker.command, takes, 1.0, 1.0),
         (maker.long_order, long, 0.35, 2.5),
         (maker.short_command, maker.regular(takes), 0.3, 1.0),
-        (maker.beside_talker, takes, 0.2, 1.0),
+        (maker.beside_talker, takes, 0.35, 1.0),
         (maker.lone_word, takes, 0.12, 0.5),
-        (maker.cut_out, takes, 0.15, 1.0),
+        (maker.cut_out, takes, 0.25, 0.8),
         (maker.wrong_word, takes, 0.6, 0.8),
         (maker.fragment, takes, 0.4, 0.65),
         (maker.broken_off, takes, 0.3, 0.2),
@@ -134,15 +137,22 @@ class TrialMaker:
         return self._trial(take, None, grammar, rng)
 
     def beside_talker(self, take: Take, rng: np.random.Generator) -> Trial:
-        """While a television or a few people talk; now and then the command is broken off."""
-        trial = self.command(take, rng) if rng.random() < 0.85 else self.broken_off(take, rng)
-        speech = np.pad(trial.edit.audio(take.samples), (int(rng.integers(2 * RATE)), 2 * RATE))
-        gains = amplitude(-rng.uniform(*TALKER_RANGE)), amplitude(-rng.uniform(25, 50))
-        acoustics = self._copier.acoustics
-        voices = [acoustics.talker(len(speech), rng) for _ in range(rng.geometric(0.4))]
-        sound = speech / np.sqrt(take.speech_power) + gains[0] * sum(voices) / len(voices) ** 0.5
-        sound += gains[1] * acoustics.piece(len(speech), rng)
-        return replace(trial, samples=(sound / 40).astype(np.float32), lips=None, streams="audio")
+        """While a television or a few people talk. Now and then it is no command, or not all."""
+        long = len(take.clip.words) >= LONG_ORDER_WORDS
+        makers = self.long_order if long else self.command, self.broken_off, self.fragment
+        trial = makers[rng.choice(len(makers), p=BESIDE_TALKER)](take, rng)
+        own, lead = trial.edit.audio(take.samples), int(rng.integers(2 * RATE))
+        speech = np.pad(own, (lead, 2 * RATE)) / np.sqrt(take.speech_power, dtype=np.float32)
+        if rng.random() < CHATTER:
+            sound = self._surroundings.amid_chatter(speech, rng) / 2
+        else:
+            gains = amplitude(-rng.uniform(*TALKER_RANGE)), amplitude(-rng.uniform(25, 50))
+            acoustics, count = self._copier.acoustics, rng.geometric(0.6)
+            voices = sum(acoustics.talker(len(speech), rng) for _ in range(count)) / count**0.5
+            sound = (speech + gains[0] * voices + gains[1] * acoustics.piece(len(speech), rng)) / 40
+        start, end = (lead + np.flatnonzero(np.abs(own) > np.abs(own).max() / 10)[[0, -1]]) / RATE
+        samples = sound.astype(np.float32)
+        return replace(trial, samples=samples, lips=None, streams="audio", spoken=(start, end))
 
     def lone_word(self, take: Take, rng: np.random.Generator) -> Trial:
         """One of its longer words, under a small grammar that may lack it."""
@@ -157,6 +167,7 @@ class TrialMaker:
         samples = self._sound(take, edit, rng)
         if rng.random() < TELEPHONE:
             samples = filtered(samples, narrow_band, rng).astype(np.float32)
+        samples = np.pad(samples, RATE // 2 * (rng.random() < GATED))
         return replace(trial, edit=edit, samples=samples, lips=None, streams="audio")
 
     def wrong_word(self, take: Take, rng: np.random.Generator) -> Trial:
@@ -226,10 +237,12 @@ class TrialMaker:
         )
 
     def noise(self, take: Take, rng: np.random.Generator) -> Trial:
-        """Nobody speaks to the microphone; half of the time, a few people talk in the room."""
+        """Nobody speaks to the microphone; most of the time, a few people talk in the room."""
         silence = np.zeros(10 * RATE, np.float32)
         samples = self._copier.acoustics.apply(silence, 1, rng, elsewhere=False, quiet=False)
-        if rng.random() < 0.5:  # voices that training has not heard, and gaps between them
+        if (kind := rng.random()) > 0.8:
+            samples = 0.02 * samples + self._copier.acoustics.chatter(len(samples), rng) / 30
+        elif kind < 0.4:  # voices that training has not heard, and gaps between them
             voices = (
                 self._talkers[n].samples
                 for n in rng.integers(len(self._talkers), size=rng.integers(5, 16))
