@@ -176,6 +176,22 @@ def test_a_still_face_did_not_say_it_but_a_frozen_or_dark_one_may_have(model, vo
         assert only(Status, events)[-1].code == code
 
 
+@pytest.mark.parametrize("clip", ["bbaf2n", "bwag4n", "prwx7s"])
+def test_a_face_that_comes_into_view_in_mid_command_does_not_deny_it(model, corpus, clip):
+    path = corpus / f"grid/s1/{clip}.mp4"
+    voice, face = noisy(read_audio(path), 20), list(read_media(path, audio=False))
+    wall = (
+        np.random.default_rng(0).integers(60, 200, (9, 12, 3), np.uint8).repeat(32, 0).repeat(30, 1)
+    )
+    (heard,) = texts(run(Recognizer(model), voice))
+    # The search for a face has slowed down by then, so each wait has it found at another moment.
+    for wait in range(50, 80, 5):
+        images = [wall] * (wait + 30) + [frame.image for frame in face[30:]]
+        frames = [VideoFrame(image, n / 25) for n, image in enumerate(images)]
+        events = run(Recognizer(model), np.r_[np.resize(voice[:4000], wait * 640), voice], frames)
+        assert texts(events) == [heard]
+
+
 def test_the_threshold_turns_a_final_into_a_rejection(model, voice):
     (rejected,) = only(Rejected, run(Recognizer(model, threshold=1.0), voice))
     assert (rejected.reason, rejected.guess) == ("low_confidence", TEXT)

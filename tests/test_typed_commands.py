@@ -100,6 +100,29 @@ def test_a_longer_pause_needs_the_option(model):
     assert (texts(model, samples), texts(model, samples, pause=4)) == ([], ["turn off the lights"])
 
 
+def over_a_television(*parts, voice, lead):
+    own = recording(lead, *parts, 2, voice=voice)
+    programme = "please turn to page seven and stop when the jazz is over then call the office "
+    return own + np.resize(recording(programme * 2, voice="awb")[RATE:], len(own)) / 4
+
+
+@pytest.mark.parametrize("voice", ["slt", "rms"])
+def test_weaker_talk_neither_starts_a_command_nor_adds_to_it(model, voice):
+    grammar = "public <a> = [please] (turn | switch) off the lights [in the office | at seven];"
+    said = "turn off the lights"
+    heard = [
+        texts(model, over_a_television(said, voice=voice, lead=n), grammar) for n in (1, 2, 3, 4)
+    ]
+    assert heard == [[said]] * 4
+
+
+@pytest.mark.parametrize("wait", [1.5, 30])
+def test_what_was_rejected_is_not_taken_up_with_later_talk(model, wait):
+    first = recording("don't turn off the lights", wait)
+    found = events(model, np.r_[first, recording("what a lovely morning") / 5])
+    assert [event.type for event in found] == ["rejected"] * 2
+
+
 def test_a_false_start_does_not_cost_the_command_after_it(model):
     assert texts(model, recording("turn on the", 1, "play some jazz")) == ["play some jazz"]
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 LOST_SECONDS = 0.5  # without a face, after which nothing waits for one
 SETTLE_SECONDS = 0.5  # that a loss must last before it is reported
+# A face may come into view in mid-word. Its features mean little until its running mean has settled.
+NEW_FACE_SECONDS = 0.7
 PICTURE_SECONDS = 0.04  # between the frames whose lips are projected; a camera gives no more
 MEETING_SECONDS = 0.2  # between looks at whose face it is
 CHANGES = {
@@ -42,7 +44,7 @@ class LipStream:
         self._projector = Projector(model.video.projection)
         self.state = self._reported = "off"
         self.looked = self._changed = -math.inf  # when a picture was last examined; a state entered
-        self._met = self._projected = -math.inf
+        self._met = self._found = self._projected = -math.inf
         self._last = np.zeros((1, self._width), np.float32)  # the features last projected
         self._centring = max(PICTURE_SECONDS - model.frame_seconds, 0) / 2
         self._rate_limit = RateLimit()
@@ -60,6 +62,8 @@ class LipStream:
             return None
         self.looked = time
         lips = self.resting.track(image, time, effort.aam_iterations, quiet)
+        if lips and self.state == "no_face" and time - self.newest > LOST_SECONDS:
+            self._found = time
         for each in lips:
             self.add(each)
         if self.tracker.state != self.state:
@@ -75,7 +79,8 @@ class LipStream:
             self.add(lips)
 
     def add(self, lips: "LipFrame") -> None:
-        self._history.add(lips.time, lips.features, (lips.quality, lips.strangeness, lips.opening))
+        quality = lips.quality * min(abs(lips.time - self._found) / NEW_FACE_SECONDS, 1.0) ** 2
+        self._history.add(lips.time, lips.features, (quality, lips.strangeness, lips.opening))
         if self._reader and abs(lips.time - self._met) >= MEETING_SECONDS:
             self._met = lips.time
             self._reader.meet(lips.look, lips.strangeness)

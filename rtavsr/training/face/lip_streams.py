@@ -60,7 +60,7 @@ WORDS = Family(
 # Lips to calibrate with meet mostly strangers. Only a face that is known gains from more.
 THOROUGH_WORDS = replace(
     WORDS,
-    design=replace(LIPS, steps=4_500, rate=3e-3),
+    design=replace(LIPS, steps=6_000, rate=3e-3),
     components=Components(6, 12, 1),
     copies=13_000,
     evenness=0.3,
