@@ -65,7 +65,7 @@ class Reading:
                 slot, deficit = ending
             path = search.path(slot)
             if any(word != GARBAGE for word, _ in path.words):
-                told = self._last_end(path)
+                told = self.end_before(path)
                 hypothesis = self.examiner.examine(search, path, self.grammar, deficit, told)
                 judged = hypothesis, verdict_on(hypothesis, self._model.calibration.judge)
             self._judged = self.frames.decoded, judged
@@ -73,8 +73,8 @@ class Reading:
 
     def earliest(self, frame: int) -> int:
         """That one, or the first after it that may be read again."""
-        now, told = self.frames.decoded, self._last_end(self.search.path(self.search.best))
-        return min(max(frame, self.told, told, self._rewound, now - self.memory), now - 1)
+        now = self.frames.decoded
+        return min(max(frame, self.told, self._rewound, now - self.memory), now - 1)
 
     def again(
         self, frames: range, effort: Effort, lip_trust: float, speaker: float | None = None
@@ -101,7 +101,8 @@ class Reading:
             self.search.restart()
         return judged
 
-    def _last_end(self, path: Path) -> int:
+    def end_before(self, path: Path) -> int:
+        """The frame in which the last command before this path ended."""
         start = self.frames.decoded - len(path.states)
         return self.told if self.waited_on is None or start < self.waited_on else self.waited_on
 

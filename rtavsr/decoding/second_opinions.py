@@ -67,7 +67,10 @@ class SecondOpinions:
         compared = self.compared(judged)
         confirmed, accepted = compared and self.review.confirms(compared[1]), accepts(judged)
         # A little before the utterance, as lips that are still hold back its start.
-        first = reading.earliest(self.began - round(CONTEXT_SECONDS / frames.seconds))
+        last_end = reading.end_before(reading.search.path(reading.search.best))
+        first = reading.earliest(
+            max(self.began - round(CONTEXT_SECONDS / frames.seconds), last_end)
+        )
         weighed = frames.weights[frames.last_decoded(frames.decoded - first)]
         if not (confirmed and accepted) and weighed.all(axis=1).any():
             weights = frames.weights.copy()

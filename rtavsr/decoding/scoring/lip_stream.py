@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 LOST_SECONDS = 0.5  # without a face, after which nothing waits for one
 SETTLE_SECONDS = 0.5  # that a loss must last before it is reported
-# A face may come into view in mid-word. Its features mean little until its running mean has settled.
+# A face may come into view in mid-word, and its features mean little until their mean settles.
 NEW_FACE_SECONDS = 0.7
 PICTURE_SECONDS = 0.04  # between the frames whose lips are projected; a camera gives no more
 MEETING_SECONDS = 0.2  # between looks at whose face it is
