@@ -18,7 +18,7 @@ NOW, NOISE, MEAN = range(3)
 PEAK = POWER = -1  # the column after the cepstra; in a `RowMaker`'s state, each mean's weight
 FIRST_ROW_SECONDS = WINDOW / 2 / RATE  # a row is timed by the middle of its window
 MAX_PUSH = RATE // 2  # samples
-CUES = 4  # in dB: the latest peak and this frame over the noise; its level, and the highest ahead
+CUES = 3  # in dB: the latest peak over the noise, this frame over the noise, and this frame's level
 
 
 class Levels(NamedTuple):
@@ -209,9 +209,7 @@ def _splice(
     noise = out[len(offsets) * cepstra]
     cues[0] = -noise / decibel
     cues[1] = (here[NOW, 0] - peak - noise) / decibel
-    cues[2], cues[3] = here[MEAN, POWER], latest[MEAN, POWER]
-    for row in range(max(centre + 1, 0), min(centre + offsets[-1], last)):
-        cues[3] = max(cues[3], rows[row, MEAN, POWER])
+    cues[2] = here[MEAN, POWER]
 
 
 @kernel

@@ -4,7 +4,7 @@ from rtavsr.decoding.grammar import Grammar
 from rtavsr.decoding.grammar.words import GARBAGE
 from rtavsr.decoding.judging.endpoint import LONGEST_COMMAND_SECONDS, SHORT_COMMAND, Endpointer
 from rtavsr.decoding.judging.hypothesis import CONTEXT_SECONDS, Examiner, Hypothesis
-from rtavsr.decoding.judging.presence import follows_talk, is_hushed, speech_frames
+from rtavsr.decoding.judging.presence import follows_talk, speech_frames
 from rtavsr.decoding.judging.verdict import DEFAULT_THRESHOLD, Verdict, is_accepted, verdict_on
 from rtavsr.decoding.scoring.frame_scorer import FrameScorer
 from rtavsr.decoding.scoring.frames import Frames
@@ -106,17 +106,15 @@ class Reading:
         start = self.frames.decoded - len(path.states)
         return self.told if self.waited_on is None or start < self.waited_on else self.waited_on
 
-    def _confidence(self, if_hushed: bool) -> float:
+    def _confidence(self) -> float:
         """In the command so far; none while only waiting can show that it stands by itself."""
-        if if_hushed and not is_hushed(self.frames):
-            return 0.0
-        judged, lead = self.judge(), self.search.lead_over(Phase.WORD, Phase.INCOMPLETE)
-        if not judged or (lead < self._margins.endpoint and not if_hushed):
+        lead = self.search.lead_over(Phase.WORD, Phase.INCOMPLETE)
+        if lead < self._margins.endpoint or not (judged := self.judge()):
             return 0.0
         hypothesis, verdict = judged
         short = hypothesis.in_word.sum() * self.frames.seconds < SHORT_COMMAND
         if short and follows_talk(self.frames, hypothesis, self.told, self.clear_speech):
             return 0.0
         # A path takes some frames to leave its pause, when in truth the speech has gone on.
-        goes_on = not if_hushed and len(speech_frames(self.frames, hypothesis.rows[-2:], 0.0))
+        goes_on = len(speech_frames(self.frames, hypothesis.rows[-2:], 0.0))
         return min(verdict.confidence, DEFAULT_THRESHOLD) if goes_on else verdict.confidence

@@ -6,13 +6,11 @@ from rtavsr.decoding.search.graph import Phase
 FRAME = 0.02
 
 
-def wait(phase, spoken=2.0, confidence=1.0, pause=2.0, hushed=False):
+def wait(phase, spoken=2.0, confidence=1.0, pause=2.0):
     """Seconds of silence until the utterance is over, and how often the judge was asked."""
     endpointer, asked = Endpointer(pause, FRAME), []
 
-    def judge(if_hushed):
-        if if_hushed and not hushed:
-            return 0.0
+    def judge():
         asked.append(True)
         return confidence
 
@@ -23,7 +21,6 @@ def wait(phase, spoken=2.0, confidence=1.0, pause=2.0, hushed=False):
 
 
 def test_a_long_sure_command_ends_at_once_and_a_short_or_doubtful_one_waits():
-    assert wait(Phase.COMPLETE, hushed=True) == (0.02, 1)
     assert wait(Phase.COMPLETE) == (0.06, 1)
     assert wait(Phase.COMPLETE, confidence=0.7) == (0.2, 2)
     assert wait(Phase.COMPLETE, confidence=0.1) == (0.36, 3)

@@ -19,14 +19,12 @@ class Rule:
     silence: float  # seconds of it
     length: float = 0.0  # seconds since the command began
     confidence: float = 0.0  # in the command; it is asked for just once, as the silence passes
-    if_hushed: bool = False  # the sound that the network has looked ahead to is quiet too
 
 
 def rules(pause: float) -> tuple[Rule, ...]:
     return (
         # A long, well-matched sentence that can go no further is unmistakable. A short or doubtful
         # one may be the start of something else, and waits to see whether the speech goes on.
-        Rule(Phase.COMPLETE, silence=0.02, length=0.9, confidence=0.8, if_hushed=True),
         Rule(Phase.COMPLETE, silence=0.06, length=0.9, confidence=0.8),
         Rule(Phase.COMPLETE, silence=0.2, length=SHORT_COMMAND, confidence=0.6),
         Rule(Phase.COMPLETE, silence=0.36, confidence=0.01),
@@ -40,19 +38,15 @@ def rules(pause: float) -> tuple[Rule, ...]:
 
 class Endpointer:
     def __init__(self, pause: float, frame_seconds: float) -> None:
-        self._rules = {int(phase): list[tuple[int, float, Rule]]() for phase in Phase}
-        for rule in rules(pause):
-            silence, length = round(rule.silence / frame_seconds), rule.length / frame_seconds
-            self._rules[rule.phase].append((silence, length, rule))
+        self._rules = [
+            (int(r.phase), round(r.silence / frame_seconds), r.length / frame_seconds, r.confidence)
+            for r in rules(pause)
+        ]
 
-    def is_over(
-        self, phase: int, quiet: int, age: int, confidence: Callable[[bool], float]
-    ) -> bool:
+    def is_over(self, phase: int, quiet: int, age: int, confidence: Callable[[], float]) -> bool:
         """`quiet` and `age` count the best path's frames of silence, and since it began."""
         return any(
-            quiet == silence and confidence(rule.if_hushed) >= rule.confidence
-            if rule.confidence
-            else quiet >= silence
-            for silence, length, rule in self._rules[phase]
-            if age >= length
+            quiet == silence and confidence() >= least if least else quiet >= silence
+            for own, silence, length, least in self._rules
+            if phase == own and age >= length
         )

@@ -3,13 +3,12 @@
 import numpy as np
 
 from rtavsr.decoding.judging.hypothesis import Hypothesis
-from rtavsr.decoding.scoring.frames import AHEAD, LEVEL, LIP_OPENING, LIP_QUALITY, SPEECH, Frames
+from rtavsr.decoding.scoring.frames import LEVEL, LIP_OPENING, LIP_QUALITY, SPEECH, Frames
 from rtavsr.model.model import AUDIO, VIDEO
 
 MIN_SPEECH_SECONDS = 0.12
 
 TALK_SECONDS, TALK_SHARE, AS_LOUD_DB = 4.0, 0.12, 3.0
-HUSHED_DB, SPOKEN_SECONDS = 25.0, 1.0  # below the loudest of so long
 STILL_OPENING = 0.04  # mouth widths: the most that the gap between still lips varies
 STRAY_SHARE = 0.03  # of the frames, at either extreme
 LIPS_LEAD = 0.2  # seconds; lips take their place before a word, and may hardly move within it
@@ -21,13 +20,6 @@ def speech_frames(frames: Frames, rows: np.ndarray, clear: float) -> np.ndarray:
     cues = frames.cues[rows]
     speech = np.where(frames.heard[rows], cues[:, SPEECH + AUDIO], cues[:, SPEECH + VIDEO])
     return rows[speech > clear]
-
-
-def is_hushed(frames: Frames) -> bool:
-    """Whether all that has been heard beyond the last decoded frame is far below the speech."""
-    rows = frames.last_decoded(min(round(SPOKEN_SECONDS / frames.seconds), frames.decoded))
-    ahead, loudest = frames.cues.item(rows[-1], AHEAD), frames.cues[rows, LEVEL].max()
-    return bool(frames.heard[rows].all() and ahead < loudest - HUSHED_DB)
 
 
 def follows_talk(frames: Frames, hypothesis: Hypothesis, told: int, clear: float) -> bool:

@@ -6,11 +6,11 @@ from rtavsr.model.model import VIDEO, Model
 
 # The columns of `Frames.cues`.
 PEAK_SNR, FRAME_SNR = 0, 1  # dB above the noise: of the recent peak, and of this frame
-LEVEL, AHEAD = 2, 3  # dBFS: of this frame, and the highest that the network looks ahead to
-LIP_QUALITY, LIP_STRANGENESS, LIP_OPENING = 4, 5, 6  # the tracker's; a quality of 0 is no face
-BACKGROUND = 7  # and 8: for each stream, the log-likelihood that ratios are taken against
-SPEECH = 9  # and 10: for each stream, how far any speech beats silence, in nats
-CUE_COUNT = 11
+LEVEL = 2  # dBFS
+LIP_QUALITY, LIP_STRANGENESS, LIP_OPENING = 3, 4, 5  # the tracker's; a quality of 0 is no face
+BACKGROUND = 6  # and 7: for each stream, the log-likelihood that ratios are taken against
+SPEECH = 8  # and 9: for each stream, how far any speech beats silence, in nats
+CUE_COUNT = 10
 
 
 class Frames:
