@@ -27,7 +27,9 @@ def rules(pause: float) -> tuple[Rule, ...]:
         # one may be the start of something else, and waits to see whether the speech goes on.
         Rule(Phase.COMPLETE, silence=0.06, length=0.9, confidence=0.8),
         Rule(Phase.COMPLETE, silence=0.2, length=SHORT_COMMAND, confidence=0.6),
-        Rule(Phase.COMPLETE, silence=0.36, confidence=0.01),
+        Rule(Phase.COMPLETE, silence=0.36, length=SHORT_COMMAND + 0.36, confidence=0.01),
+        Rule(Phase.COMPLETE, silence=0.36, confidence=0.95),
+        Rule(Phase.COMPLETE, silence=0.7, confidence=0.01),  # longer than most commas
         Rule(Phase.COMPLETE, silence=1.1),
         Rule(Phase.EXTENDABLE, silence=0.4 * pause),
         Rule(Phase.INCOMPLETE, silence=pause),
