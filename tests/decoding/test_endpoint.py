@@ -24,7 +24,7 @@ def test_a_long_sure_command_ends_at_once_and_a_short_or_doubtful_one_waits():
     assert wait(Phase.COMPLETE) == (0.06, 1)
     assert wait(Phase.COMPLETE, confidence=0.7) == (0.2, 2)
     assert wait(Phase.COMPLETE, confidence=0.1) == (0.36, 3)
-    assert wait(Phase.COMPLETE, confidence=0.0) == (1.1, 3)
+    assert wait(Phase.COMPLETE, confidence=0.0) == (1.1, 4)  # at 0.06, 0.2, 0.36 and 0.7 s
     assert wait(Phase.COMPLETE, spoken=0.3) == (0.36, 1)
     assert wait(Phase.COMPLETE, spoken=0.3, confidence=0.8) == (0.7, 2)
 

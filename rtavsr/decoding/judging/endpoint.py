@@ -47,8 +47,9 @@ class Endpointer:
 
     def is_over(self, phase: int, quiet: int, age: int, confidence: Callable[[], float]) -> bool:
         """`quiet` and `age` count the best path's frames of silence, and since it began."""
-        return any(
-            quiet == silence and confidence() >= least if least else quiet >= silence
+        due = [
+            least
             for own, silence, length, least in self._rules
-            if phase == own and age >= length
-        )
+            if phase == own and age >= length and (quiet == silence if least else quiet >= silence)
+        ]
+        return bool(due) and (min(due) == 0 or confidence() >= min(due))
