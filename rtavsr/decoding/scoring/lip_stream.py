@@ -46,7 +46,9 @@ class LipStream:
         self.looked = self._changed = -math.inf  # when a picture was last examined; a state entered
         self._met = self._found = self._projected = -math.inf
         self._last = np.zeros((1, self._width), np.float32)  # the features last projected
-        self._centring = max(PICTURE_SECONDS - model.frame_seconds, 0) / 2
+        # Other models' lips cost little, and a buried one predicts each frame from those before.
+        self._spacing = PICTURE_SECONDS if model.lip_reading else 0.0
+        self._centring = max(self._spacing - model.frame_seconds, 0) / 2
         self._rate_limit = RateLimit()
 
     @property
@@ -98,7 +100,7 @@ class LipStream:
         for row in rows:
             time = frames.time.item(row) + lag
             if history.read(time + self._centring, frames.cues[row]):
-                if not 0 < time - self._projected < PICTURE_SECONDS - frames.seconds / 2:
+                if not 0 < time - self._projected < self._spacing - frames.seconds / 2:
                     spliced[count], self._projected = history.spliced, time
                     count += 1
                 seen.append(row)
