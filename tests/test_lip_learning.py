@@ -107,7 +107,8 @@ def test_the_slopes_of_the_trust_are_the_numerical_ones():
 
 def test_visemes_help_in_noise_and_help_more_after_commands_in_quiet(model, faces, learnt):
     tests = faces["s1"][1::2]
-    assert wer(model, tests) < 0.8 * wer(model, tests, "audio")
+    drawn = tests * 4  # each time in other noise, as one draw gives only some 15 errors
+    assert wer(model, drawn) < 0.8 * wer(model, drawn, "audio")
     assert wer(model, tests, "video", learnt[0]) < 0.8 * wer(model, tests, "video")
     reports = [e.message for e in learnt[1] if isinstance(e, Status) and e.code == "lips_learnt"]
     assert reports == [f"learnt this face's lips from {count} commands" for count in (5, 10)]
@@ -155,6 +156,23 @@ def test_a_camera_far_out_of_step_costs_not_even_the_first_command(faces, lag):
     assert heard_text(events) == " ".join(take.clip.words)
     assert recognizer.snapshot().camera_lag == pytest.approx(lag, abs=0.05)
     assert [e.code for e in events if isinstance(e, Status)] == ["camera_late"] * (lag > 0)
+
+
+def test_a_late_camera_is_not_taken_for_an_early_one_when_a_command_is_repeated(faces):
+    take, recognizer = faces["s3"][0], Recognizer()
+    # Each time, the pictures of the time before come 1.5 s ahead of the voice.
+    frames = [
+        replace(frame, time=frame.time + 1.5 + 3 * n)
+        for n in range(4)
+        for frame in take.lips[0].frames()
+    ]
+    samples, events = np.tile(np.resize(take.samples, 48_000), 4), []
+    for n, chunk in enumerate(np.pad(samples, (0, 32_000)).reshape(-1, 640)):
+        events += recognizer.push_audio(chunk, 16_000)
+        while frames and frames[0].time <= (n + 1) * 0.04:
+            events += recognizer.push_lips(frames.pop(0))
+    assert [e.code for e in events if isinstance(e, Status)] == ["camera_late"]
+    assert heard_text(events) == " ".join(take.clip.words * 4)
 
 
 def test_the_file_keeps_it_privately_and_deleting_it_forgets(model, learnt, tmp_path):

@@ -27,7 +27,7 @@ NOT_THIS_FACE, NOT_A_COMMAND = 0.1, 0.9  # chances that an accepted sentence, or
 NEAR, UNKNOWN, LIKELY, KNOWN = 2, 0.2, 0.6, 0.97
 # Chances that one word fits though another sentence was said, and that it misfits though it was.
 FITS_ANYWAY, MISREAD = 0.3, 0.02
-LEARNT_MARGIN = 1.5  # nats: a learnt face is too sure against the words that it has not yet said
+LEARNT_MARGIN = 3.0  # nats: a learnt face is too sure against the words that it has not yet said
 HEARD = 0.5  # nats a frame, by which the voice is for words that were really spoken
 CONVINCING = 2.0  # nats
 # Mean ratios of the lips along the spoken path; the share of them that outlives a command.
@@ -142,6 +142,11 @@ class LipReview:
 
     def realign(self, spoken: Spoken, agreement: Agreement) -> bool:
         """Whether it shows another lag that can be waited for. The rings' lips are then moved."""
+        # A late camera's pictures are still to come, and the last command's may fit this one.
+        late = self._is_too_late(self._lags[self._belief.argmax()])
+        return not late and self._adopt_lag(spoken, agreement)
+
+    def _adopt_lag(self, spoken: Spoken, agreement: Agreement) -> bool:
         belief, frames = self._believed(spoken, agreement), self._frames
         best = int(self._lags[belief.argmax()])
         lead = np.log(belief.max() / belief[self._steps - self._lags[0]])
@@ -156,7 +161,7 @@ class LipReview:
 
     def conclude(self, spoken: Spoken, agreement: Agreement) -> tuple[str, str] | None:
         """Once a sentence's last pictures are in. Return a change that is worth reporting."""
-        self.realign(spoken, agreement)
+        self._adopt_lag(spoken, agreement)
         belief = self._believed(spoken, agreement)
         self._belief = belief + LAG_CHANGES * (self._prior - belief)
         best, before = int(self._lags[belief.argmax()]), self._status

@@ -28,7 +28,7 @@ from rtavsr.model.topology import OTHER_SPEECH, SILENCE
 
 DEPTH = 25.0  # nats below an expert's best state, beyond which its Gaussians' tails mean nothing
 STRANGEST = 8.0  # beyond which nothing more is concluded from how strange a face looks
-HALF_LEARNT = 3  # commands
+HALF_LEARNT = 8  # commands
 ENOUGH_STATES = np.array([0.3, 0.8])  # the share of each family's that lessons must have shown
 # The usual weights of a face's own experts once it is learnt, and what is left of the others'.
 LEARNT_WEIGHTS, TRAINED_SHARE = np.array([[0.22, 0.16], [0.0, 0.4]]), 0.3
@@ -42,7 +42,8 @@ class Face(NamedTuple):
 
 
 def share_learnt(commands: int) -> float:
-    return commands / (commands + HALF_LEARNT)
+    """It starts slowly: the first few lessons mislead about all the words that they lack."""
+    return commands**2 / (commands**2 + HALF_LEARNT**2)
 
 
 class LipReader:
