@@ -76,6 +76,14 @@ def test_a_command_within_other_words_is_not_obeyed(model, voice, said):
     assert all(isinstance(event, Rejected) for event in found)
 
 
+@pytest.mark.parametrize(
+    "said",
+    ["to play the part of some old music teacher", "the next moment she sang a song to them"],
+)
+def test_a_commands_words_strewn_through_talk_are_no_command(model, said):
+    assert texts(model, recording(said, voice="slt"), "next song\nplay some music\nstop") == []
+
+
 def test_garbage_lets_a_command_be_picked_out_of_longer_speech(model):
     grammar = "public <halt> = [<GARBAGE>] stop the robot [<GARBAGE>];"
     for said in ("stop the robot", "could somebody please stop the robot before it falls"):

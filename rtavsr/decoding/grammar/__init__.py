@@ -68,6 +68,10 @@ class Grammar:
     def words(self) -> frozenset[str]:
         return frozenset(arc.word for arc in self.arcs) - {GARBAGE}
 
+    @cached_property
+    def has_garbage(self) -> bool:
+        return any(arc.word == GARBAGE for arc in self.arcs)
+
     def pronunciations(self, word: str) -> tuple[Phones, ...]:
         """Every way to say one of the words, the likeliest first. None if it cannot be guessed."""
         return self.own_pronunciations.get(word) or self._pronounce(word).ways

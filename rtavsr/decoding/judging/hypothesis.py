@@ -44,7 +44,7 @@ class Hypothesis:
     rows: np.ndarray  # in the `Frames` rings
     mixtures: np.ndarray  # [2, frames]
     sounds: np.ndarray  # the number of the phone, or of the state in a word with its own
-    excused: np.ndarray  # <GARBAGE>, or part of an earlier command
+    excused: np.ndarray  # where <GARBAGE> may be, or part of an earlier command
     cues: np.ndarray  # [frames, cues]
     weights: np.ndarray  # [2, frames]; 0 where a stream is missing or has no model
     fits: np.ndarray  # [2, 5, frames]; 0 there too
@@ -106,17 +106,18 @@ class Examiner:
         words: list[Segment] = []
         for word, own in path.words:
             own = slice(start + own.start, start + own.stop)
-            if word == GARBAGE:
-                excused[own.start if words else 0 : own.stop] = True
-            else:
+            if word != GARBAGE:
                 words.append(Segment(word, own))
                 mixtures[:, own.start] = search.graph.mixture[:, path.states[own.start - start]]
+        said = [segment.word for segment in path.words]
+        for gap in _open_gaps(said, grammar):
+            first = words[gap - 1].frames.stop if gap else 0
+            excused[first : words[gap].frames.start if gap < len(words) else None] = True
         weights = frames.weights[rows].T * (mixtures != NO_MIXTURE)
         fits = np.zeros((2, 5, len(rows)), np.float32)
         for stream in range(len(frames.ratios)):
             if (here := weights[stream] > 0).any():
                 fits[stream][:, here] = self._fits(stream, rows[here], mixtures[stream, here])
-        said = [segment.word for segment in path.words]
         meaning: tuple[str | None, dict[str, str]] = None, {}
         leads, margin = np.full((2, len(said)), CLEAR_LEAD), CLEAR_LEAD
         if deficit is not None:
@@ -154,6 +155,20 @@ class Examiner:
         tables = self._log_priors[stream], self._sound_starts[stream]
         ratios, sharpness = self._frames.ratios[stream], self._scoring.sharpness[stream]
         return _fits(ratios, rows, mixtures, np.float32(sharpness), *tables)
+
+
+def _open_gaps(said: list[str], grammar: Grammar) -> set[int]:
+    """Where other words may be, as the number of the command's own words before each place.
+
+    The path need not be in <GARBAGE> there: it takes the speaker's weaker syllables for a pause.
+    """
+    if not grammar.has_garbage:
+        return set()
+    return {
+        n - said[:n].count(GARBAGE)
+        for n in range(len(said) + 1)
+        if said[n : n + 1] == [GARBAGE] or grammar.accepts([*said[:n], GARBAGE, *said[n:]])
+    }
 
 
 @kernel

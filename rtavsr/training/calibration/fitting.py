@@ -42,6 +42,7 @@ class Case:
     verdict: int  # the true one
     words_right: np.ndarray
     weight: float
+    words_known: bool = True
 
 
 def calibrated(model: Model, trials: Sequence[Trial], caution: float = 1.0) -> Model:
@@ -74,7 +75,7 @@ def fit_judge(cases: Sequence[Case], start: Judge | None = None, pull: float = P
     words = [word_measures(case.hypothesis) for case in cases]
     weights = np.array([case.weight for case in cases])
     wrong = np.concatenate([~case.words_right for case in cases]).astype(int)
-    of_words = weights.repeat(list(map(len, words)))
+    of_words = (weights * [case.words_known for case in cases]).repeat(list(map(len, words)))
     word = fit(
         start.word if start else None, 2, np.concatenate(words), wrong, of_words, WORD_HIDDEN
     )
@@ -121,7 +122,8 @@ def _cases(model: Model, trial: Trial) -> list[Case]:
         elif len(heard) > 1 and verdict != RIGHT and right.mean() < 0.3:
             verdict = OTHER
         rare = bool(said) and verdict in (OTHER, UNFINISHED) and trimmed(hypothesis) > 0.5
-        cases.append(Case(hypothesis, verdict, right, trial.weight * UNMEANT_IF_TRIMMED**rare))
+        weight = trial.weight * UNMEANT_IF_TRIMMED**rare
+        cases.append(Case(hypothesis, verdict, right, weight, trial.words_known))
     return cases
 
 

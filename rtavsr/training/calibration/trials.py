@@ -30,7 +30,7 @@ TALKER_RANGE = (7.0, 20.0)  # dB below the speaker
 BESIDE_TALKER, CHATTER = (0.76, 0.12, 0.12), 0.5  # shares of such trials
 GATED = 0.25  # the share of cut-out words that are set in digital silence
 NEAR = 0.3  # the share of wrong words that are as near as "lay" is to "play"
-LONG_ORDER_WORDS = 7  # at least
+LONG_ORDER_WORDS, TALK_WORDS = 7, 8  # at least
 MAX_LAG = 0.2  # seconds
 QUIET_SECONDS = 0.2  # at the end of a take
 TAIL_SECONDS = 0.6  # of pause, added so that utterances end as they would live
@@ -48,6 +48,7 @@ class Trial:
     lag: float = 0.0  # seconds by which the lips are late
     weight: float = 1.0  # how common its kind is in use, for how common it is among the trials
     spoken: tuple[float, float] | None = None  # seconds, if others talk before and after
+    words_known: bool = True  # if not, a word that is not in `said` may be right all the same
 
     @property
     def is_command(self) -> bool:
@@ -69,6 +70,7 @@ def make_trials(
     maker = TrialMaker(model, copier, takes, other_speech)
     seen = [take for take in takes if take.lips]
     long = [take for take in takes if len(take.clip.words) >= LONG_ORDER_WORDS]
+    talk = [take for take in other_speech if len(take.clip.words) >= TALK_WORDS]
     kinds = [  # how to make one, from which takes, how many, and what each counts for
         (maker.command, takes, 1.0, 1.0),
         (maker.long_order, long, 0.35, 2.5),
@@ -86,6 +88,7 @@ def make_trials(
         (maker.mouthed, seen, 0.05, 1.0),
         (maker.other_speech, other_speech, 0.12, 2.0),
         (maker.noise, other_speech, 0.06, 4.0),  # a daemon spends most of its hours so
+        (maker.overheard, talk, 0.4, 1.0),
     ]
     jobs = []
     for make, own, share, weight in kinds:
@@ -222,7 +225,7 @@ class TrialMaker:
 
     def other_speech(self, take: Take, rng: np.random.Generator) -> Trial:
         """The whole recording, half of the time with a face that is talking too."""
-        seconds = len(take.samples) / RATE
+        take, seconds = replace(take, clip=replace(take.clip, words=())), len(take.samples) / RATE
         edit = Edit((), np.array([[-0.3, seconds + 0.6]]), disguised=rng.random() < 0.3)
         samples, lips = self._sound(take, edit, rng), None
         if self._faces and rng.random() < 0.5:
@@ -235,6 +238,18 @@ class TrialMaker:
         return Trial(
             take, edit, samples, lips, "av" if lips else "audio", self._any_grammar(rng), ()
         )
+
+    def overheard(self, take: Take, rng: np.random.Generator) -> Trial:
+        """Talk that happens to hold a command's words, side by side or with others between."""
+        words, places = take.clip.words, np.cumsum(rng.geometric(0.65, rng.integers(1, 5)))
+        places += rng.integers(max(len(words) - places[-1], 0) + 1) - 1
+        command = [words[n] for n in places if n < len(words)] or words[:1]
+        if rng.random() < 0.4:  # only nearly
+            place = rng.integers(len(command))
+            other = self._grammars.other_word(command[place], rng, near=True)
+            command = [*command[:place], other, *command[place + 1 :]]
+        trial, grammar = self.other_speech(take, rng), self._grammars.around(command, rng)
+        return replace(trial, grammar=grammar, words_known=False)
 
     def noise(self, take: Take, rng: np.random.Generator) -> Trial:
         """Nobody speaks to the microphone; most of the time, a few people talk in the room."""

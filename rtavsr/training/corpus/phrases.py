@@ -45,6 +45,5 @@ def phrase_takes(store: SpeechStore, alignments: Alignments, clips: np.ndarray) 
 
 
 def talk_takes(store: SpeechStore, alignments: Alignments, clips: np.ndarray) -> list[Take]:
-    """Whole clips without their words, as speech to reject."""
-    takes = (whole_take(store, alignments, n) for n in clips[store.seconds[clips] < LONGEST_TALK])
-    return [replace(take, clip=replace(take.clip, words=())) for take in takes]
+    """Whole clips, as speech to reject."""
+    return [whole_take(store, alignments, n) for n in clips[store.seconds[clips] < LONGEST_TALK]]
