@@ -8,7 +8,7 @@ from rtavsr.decoding.judging.hypothesis import CONTEXT_SECONDS
 from rtavsr.decoding.judging.lip_review import Agreement, LipReview, Spoken
 from rtavsr.decoding.reading import Judged, Reading
 from rtavsr.decoding.scoring.frames import LEVEL, SPEECH
-from rtavsr.decoding.scoring.lip_reader import LipReader, share_learnt
+from rtavsr.decoding.scoring.lip_reader import LipReader
 from rtavsr.effort import Effort
 
 LOUD_DB = 6.0  # below the loudest speech, within which a syllable is surely the same speaker's
@@ -35,8 +35,7 @@ class SecondOpinions:
     began: int
 
     def compared(self, judged: Judged | None) -> Compared | None:
-        learnt = share_learnt(self.reader.commands) if self.reader else 0.0
-        spoken = judged and self.review.spoken(judged[0], self.reading.accepts(judged), learnt)
+        spoken = judged and self.review.spoken(judged[0], self.reading.accepts(judged), self.reader)
         return (spoken, self.review.agreement(spoken)) if spoken else None
 
     def of_the_nearest_voice(self) -> Judged | None:

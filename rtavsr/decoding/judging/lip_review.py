@@ -12,6 +12,7 @@ import numpy as np
 from rtavsr.decoding.judging.hypothesis import RATIO, Hypothesis
 from rtavsr.decoding.judging.presence import face_was_still, lips_moved
 from rtavsr.decoding.scoring.frames import LIP_QUALITY, Frames
+from rtavsr.decoding.scoring.lip_reader import LipReader, share_learnt
 from rtavsr.model.model import AUDIO, VIDEO, Model
 from rtavsr.model.topology import NO_MIXTURE, SILENCE, stretched
 
@@ -27,7 +28,7 @@ NOT_THIS_FACE, NOT_A_COMMAND = 0.1, 0.9  # chances that an accepted sentence, or
 NEAR, UNKNOWN, LIKELY, KNOWN = 2, 0.2, 0.6, 0.97
 # Chances that one word fits though another sentence was said, and that it misfits though it was.
 FITS_ANYWAY, MISREAD = 0.3, 0.02
-LEARNT_MARGIN = 3.0  # nats: a learnt face is too sure against the words that it has not yet said
+LEARNT_MARGIN = 3.0  # nats: a learnt face is too sure of itself
 HEARD = 0.5  # nats a frame, by which the voice is for words that were really spoken
 CONVINCING = 2.0  # nats
 # Mean ratios of the lips along the spoken path; the share of them that outlives a command.
@@ -44,6 +45,7 @@ class Spoken:
     hypothesis: Hypothesis
     accepted: bool  # by the judge
     learnt: float  # how far the face has been, from 0 to 1
+    untaught: np.ndarray  # [words]: the share of each one's lip states that no lesson showed
     frames: np.ndarray  # [the hypothesis's frames]: their numbers
     lips: np.ndarray  # the same: the lips' state, in step with the voice's
 
@@ -87,7 +89,9 @@ class LipReview:
     def in_step(self) -> bool:
         return self._status == IN_STEP
 
-    def spoken(self, hypothesis: Hypothesis, accepted: bool, learnt: float = 0.0) -> Spoken | None:
+    def spoken(
+        self, hypothesis: Hypothesis, accepted: bool, reader: LipReader | None = None
+    ) -> Spoken | None:
         """None if there is too little to compare."""
         frames, lips = self._frames, hypothesis.mixtures[VIDEO].copy()
         both = frames.heard[hypothesis.rows] & (hypothesis.cues[:, LIP_QUALITY] > 0)
@@ -101,7 +105,10 @@ class LipReview:
             sounds, shapes = np.diff(hypothesis.mixtures[:, own], prepend=-2) != 0
             lips[own] = stretched(lips[own][shapes], sounds.sum())[np.cumsum(sounds) - 1]
         last = frames.written - (frames.written - 1 - hypothesis.rows[-1]) % frames.size
-        return Spoken(hypothesis, accepted, learnt, np.arange(-len(lips), 0) + last, lips)
+        learnt = share_learnt(reader.commands) if reader else 0.0
+        untaught = [reader.untaught(lips[own]) if reader else 0.0 for _, own in hypothesis.words]
+        numbers = np.arange(-len(lips), 0) + last
+        return Spoken(hypothesis, accepted, learnt, np.array(untaught), numbers, lips)
 
     def agreement(self, spoken: Spoken) -> Agreement:
         frames, mixtures = self._frames, spoken.hypothesis.mixtures
@@ -114,7 +121,9 @@ class LipReview:
         ratios, seen = self._lips_along(spoken, steps)
         worth, enough = frames.seconds / REDUNDANT_SECONDS, seen >= MIN_SEEN * seen.max()
         (lips, words), voice = worth * ratios, worth * (voice - voice.max())
-        talking = [lips - words + _blended(words, fit) for fit in (1 - MISREAD, FITS_ANYWAY)]
+        # A learnt face is sure against the words that it has not yet said, so they tell little.
+        fits = np.interp(spoken.learnt * spoken.untaught, [0, 1], [1 - MISREAD, FITS_ANYWAY])
+        talking = [lips - words + _blended(words, fit) for fit in (fits, FITS_ANYWAY)]
         sums = np.sum([lips, *talking], axis=2)
         windows = np.lib.stride_tricks.sliding_window_view(sums, len(SLIDE), axis=1)
         nats = (windows + voice).max(axis=2)
@@ -206,7 +215,7 @@ class LipReview:
         frames, scoring = self._frames, self._scoring
         own = np.flatnonzero(spoken.hypothesis.in_word & (spoken.lips != NO_MIXTURE))
         if not len(own):
-            return np.zeros((2, len(steps), 1)), np.zeros(len(steps))
+            return np.zeros((2, len(steps), len(spoken.untaught))), np.zeros(len(steps))
         slid = spoken.frames[own] + self._stride * steps[:, None]  # [steps, frames]
         first, end = max(slid[0, 0], frames.written - frames.size, 0), frames.decoded
         rows = np.arange(first, max(min(slid[-1, -1] + 1, end), first + 1)) % frames.size
@@ -220,9 +229,9 @@ class LipReview:
         here = (places == slid - first) & (np.abs(apart - self._step * steps[:, None]) < LAG_STEP)
         seen = here * frames.cues[rows, LIP_QUALITY][places]
         worst = scoring.worst_ratios[VIDEO] * scoring.sharpness[VIDEO]
-        starts = np.searchsorted(own, [word.frames.start for word in spoken.hypothesis.words])
-        starts = np.unique(starts[starts < len(own)])
-        return np.add.reduceat(seen * ratios.clip(worst), starts, axis=2), seen.sum(axis=1)
+        starts = [word.frames.start for word in spoken.hypothesis.words]
+        of_word = np.eye(len(starts))[np.searchsorted(starts, own, "right") - 1]
+        return (seen * ratios.clip(worst)) @ of_word, seen.sum(axis=1)
 
 
 def _pooling_priors(model: Model) -> np.ndarray:
@@ -232,6 +241,6 @@ def _pooling_priors(model: Model) -> np.ndarray:
     return priors / priors.sum(axis=1, keepdims=True)
 
 
-def _blended(log_ratios: np.ndarray, chance: float) -> np.ndarray:
+def _blended(log_ratios: np.ndarray, chance: float | np.ndarray) -> np.ndarray:
     """Of ratios that apply only with this chance."""
     return np.logaddexp(np.log(chance) + log_ratios, np.log(1 - chance))

@@ -80,6 +80,10 @@ class LipReader:
         """How many the face in view has been learnt from."""
         return self._lips.commands if self._lips else 0
 
+    def untaught(self, states: np.ndarray) -> float:
+        """The share of these that no lesson of the face in view has shown."""
+        return float(np.mean(self._lips.counts[states] == 0)) if self._lips else 1.0
+
     def project(self, spliced: np.ndarray, features: np.ndarray) -> None:
         """Fill all of [frames, features] but the words' network's. These frames are scored next."""
         reading, (start, end) = self._reading, self._sizes
