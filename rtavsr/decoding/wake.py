@@ -19,7 +19,7 @@ LONGEST_PHRASE_SECONDS, MOST_WORDS = 4.0, 8
 NEARLY_LEADING, LITTLE_GAIN = 8.0, 0.5  # nats
 LATEST_FRAME = 3  # of the silence after it, in which it is judged
 # The judge expects commands. This phrase is sought in all talk, with no wait for a pause after it.
-RARER_THAN_COMMANDS = 8.0
+RARER_THAN_COMMANDS = 4.0
 
 
 class WakeWatch:
