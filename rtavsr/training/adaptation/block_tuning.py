@@ -19,9 +19,9 @@ from rtavsr.training.augment.copies import Copy
 from rtavsr.training.network.layers import Batch
 
 STEPS, FRAMES = 100, 1000  # and frames in each
-RATE = 0.04
+RATE = 0.08
 MOMENTUM, MEMORY = 0.8, 0.95  # of Adam's two means
-HOLD = 0.01  # the pull of every frame's features towards the base's
+HOLD = 0.06  # the pull of every frame's features towards the base's
 UNSAID = 1e-3  # the prior of a mixture that no take holds, against an even share
 HALF_TRUSTED = 15  # takes, at which half of the change is kept
 
