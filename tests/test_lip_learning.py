@@ -161,16 +161,11 @@ def test_a_camera_far_out_of_step_costs_not_even_the_first_command(faces, lag):
 def test_a_late_camera_is_not_taken_for_an_early_one_when_a_command_is_repeated(faces):
     take, recognizer = faces["s3"][0], Recognizer()
     # Each time, the pictures of the time before come 1.5 s ahead of the voice.
-    frames = [
-        replace(frame, time=frame.time + 1.5 + 3 * n)
-        for n in range(4)
-        for frame in take.lips[0].frames()
-    ]
-    samples, events = np.tile(np.resize(take.samples, 48_000), 4), []
-    for n, chunk in enumerate(np.pad(samples, (0, 32_000)).reshape(-1, 640)):
-        events += recognizer.push_audio(chunk, 16_000)
-        while frames and frames[0].time <= (n + 1) * 0.04:
-            events += recognizer.push_lips(frames.pop(0))
+    lips = take.lips[0]
+    repeated = {name: np.concatenate([field] * 4) for name, field in vars(lips).items()}
+    repeated["times"] += 1.5 + 3 * np.arange(4).repeat(len(lips.times))
+    samples = np.pad(np.tile(np.resize(take.samples, 48_000), 4), (0, 32_000))
+    events = replay(recognizer, samples, replace(lips, **repeated))
     assert [e.code for e in events if isinstance(e, Status)] == ["camera_late"]
     assert heard_text(events) == " ".join(take.clip.words * 4)
 
