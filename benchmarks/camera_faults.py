@@ -1,5 +1,6 @@
 """What a bad picture costs, and what the camera rejects that a microphone cannot."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -64,8 +65,20 @@ FAULTS: dict[str, Callable[[Frames, Frames], Frames]] = {
     "frozen in mid-sentence": lambda frames, _: shown(
         [frames[min(n, 35)].image for n in range(len(frames))]
     ),
+    "stalling twice a second": lambda frames, _: shown(
+        [frames[min(n, n - n % 12 + 4)].image for n in range(len(frames))]
+    ),
+    "3 pictures a second, repeated": lambda frames, _: shown(
+        [frames[n - n % 8].image for n in range(len(frames))]
+    ),
+    "10 pictures a second, repeated": lambda frames, _: shown(
+        [frames[math.ceil(n // 2.5 * 2.5)].image for n in range(len(frames))]
+    ),
     "mouth covered": each(cover_mouth),
     "5 frames a second": lambda frames, _: frames[::5],
+    "3 frames a second": lambda frames, _: frames[::8],
+    "8 frames a second": lambda frames, _: frames[::3],
+    "frames lost twice a second": lambda frames, _: [f for n, f in enumerate(frames) if n % 12 < 5],
     "a second face": beside,
     "200 ms late": lambda frames, _: [VideoFrame(f.image, f.time + 0.2) for f in frames],
 }

@@ -34,14 +34,21 @@ class RestingTracker:
                 return []
             if abs(tracker.glance(pixels, iterations) - self._opening) < MOVEMENT:
                 passed, self._waiting = self._waiting, []
-                found = self._noted(tracker.track(image, time, iterations, resting=True))
+                found = self._fresh(image, time, iterations, resting=True)
                 return [replace(lips, time=at) for lips in found for _, at in passed] + found
-        return self.catch_up(iterations) + self._noted(tracker.track(image, time, iterations))
+        return self.catch_up(iterations) + self._fresh(image, time, iterations, resting=False)
 
     def catch_up(self, iterations: int) -> list[LipFrame]:
         waiting, self._waiting = self._waiting, []
         late = (self._tracker.track_late(pixels, time, iterations) for pixels, time in waiting)
         return [lips for each in late for lips in self._noted(each)]
+
+    def _fresh(
+        self, image: np.ndarray, time: float, iterations: int, resting: bool
+    ) -> list[LipFrame]:
+        """A repeated picture is left out: it would pass for lips that hold still."""
+        found = self._noted(self._tracker.track(image, time, iterations, resting))
+        return [] if self._tracker.repeated else found
 
     def _noted(self, lips: LipFrame | None) -> list[LipFrame]:
         if lips is None:

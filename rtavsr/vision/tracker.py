@@ -50,6 +50,11 @@ class LipTracker:
         fit = self._face and self._face.fit
         return as_pairs(fit.mesh) if fit and self.state == "tracking" else None
 
+    @property
+    def repeated(self) -> bool:
+        """Whether the last frame that `track` took showed the same face as the one before it."""
+        return self._freeze.staleness > 0
+
     def track(
         self, image: np.ndarray, time: float, iterations: int = 6, resting: bool = False
     ) -> LipFrame | None:

@@ -52,7 +52,11 @@ def _read(
     cues: np.ndarray,
 ) -> bool:
     before, after, share = _neighbours(times[:count], time)
-    gap = times[after] - times[before] if after > before else abs(time - times[after]) * 2
+    gap = times[after] - times[before]
+    if after == before:  # beyond the first or the last frame, which is worth nothing by itself
+        beside = after - 1 if after else 1
+        spacing = abs(times[after] - times[beside]) if count > 1 else SPARSE_SECONDS
+        gap = max(abs(time - times[after]) * 2, spacing)
     density = min((SPARSE_SECONDS - gap) / (SPARSE_SECONDS - DENSE_SECONDS), 1.0)
     nearest = rows[after if share > 0.5 else before]
     cues[LIP_QUALITY] = max(density, 0.0) * nearest[-3]
