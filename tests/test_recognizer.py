@@ -176,6 +176,28 @@ def test_a_still_face_did_not_say_it_but_a_frozen_or_dark_one_may_have(model, vo
         assert only(Status, events)[-1].code == code
 
 
+STALLS = {
+    "frozen from the start": lambda n: 0,
+    "three pictures a second": lambda n: n - n % 8,
+    "two stalls a second": lambda n: min(n, n - n % 12 + 4),
+}
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+@pytest.mark.parametrize("stall", STALLS)
+@pytest.mark.parametrize("clip", ["bbaf2n", "bwag4n", "prwx7s"])
+def test_a_camera_that_stalls_denies_nothing(model, corpus, clip, stall, repeats):
+    path, shown = corpus / f"grid/s1/{clip}.mp4", STALLS[stall]
+    voice, face = noisy(read_audio(path), 20), list(read_media(path, audio=False))
+    stalling = [
+        VideoFrame(face[shown(n)].image, frame.time)
+        for n, frame in enumerate(face)
+        if repeats or shown(n) == n
+    ]
+    by_voice = texts(run(Recognizer(model), voice))
+    assert by_voice and texts(run(Recognizer(model), voice, stalling)) == by_voice
+
+
 @pytest.mark.parametrize("clip", ["bbaf2n", "bwag4n", "prwx7s"])
 def test_a_face_that_comes_into_view_in_mid_command_does_not_deny_it(model, corpus, clip):
     path = corpus / f"grid/s1/{clip}.mp4"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtavsr.decoding.judging.hypothesis import RATIO, Hypothesis
-from rtavsr.decoding.judging.presence import face_was_still, lips_moved
+from rtavsr.decoding.judging.presence import face_was_still, lips_moved, lips_were_seen
 from rtavsr.decoding.scoring.frames import LIP_QUALITY, Frames
 from rtavsr.decoding.scoring.lip_reader import LipReader, share_learnt
 from rtavsr.model.model import AUDIO, VIDEO, Model
@@ -144,6 +144,8 @@ class LipReview:
             unsure = self._near(self._belief, self._steps) < KNOWN
             excused = unsure and lips_moved(self._frames, self._around(spoken))
             return None if excused else "still_face"
+        if not lips_were_seen(self._frames, spoken.hypothesis):
+            return None
         # In a short command, no other words can make up for one that is misread.
         margin = self._other_talker * (1 + 2 / len(spoken.hypothesis.words))
         margin += LEARNT_MARGIN * spoken.learnt

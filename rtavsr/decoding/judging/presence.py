@@ -44,6 +44,12 @@ def face_was_still(frames: Frames, hypothesis: Hypothesis) -> bool:
     return bool(good >= 0.9) and not lips_moved(frames, rows)
 
 
+def lips_were_seen(frames: Frames, hypothesis: Hypothesis) -> bool:
+    """Through most of the words. Glimpses between a camera's stalls are too often misread."""
+    rows = hypothesis.rows[hypothesis.in_word]
+    return bool(frames.cues[rows, LIP_QUALITY].mean() >= GOOD_PICTURE)
+
+
 def lips_moved(frames: Frames, rows: np.ndarray) -> bool:
     cues = frames.cues[rows]
     openings = np.sort(cues[cues[:, LIP_QUALITY] >= GOOD_PICTURE, LIP_OPENING])
