@@ -1,6 +1,8 @@
 """Training the voice's network on a large corpus, which it aligns anew as it improves."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,6 +48,8 @@ COMPONENTS, PRIORS = Components(3, 12, 1), Priors(variances=60.0)
 FRAME_WORTH = 0.08  # to VB: frames repeat their neighbours, and spans repeat the corpus
 SEQUENCE_PACE = 0.3  # at first, of the optimiser's full rate
 ALIGNING_PRIOR = 0.6  # the share of the states' log priors that alignment divides out
+
+Batch = tuple[torch.Tensor, np.ndarray]  # [frames, spans, inputs], and [frames, spans] labels
 
 
 @dataclass(frozen=True)
@@ -224,8 +228,9 @@ def _train(
         network.load_state_dict(weights)
         optimiser.adam.load_state_dict(adam)
     losses = []
+    batches = _made_ahead(lambda step: _batch(spans, number, step, step >= trimmed_from), done)
     for step in steps(range(done, count), f"Learning the voice, {path.stem}"):
-        inputs, own = _batch(spans, number, step, with_trimmed=step >= trimmed_from)
+        inputs, own = next(batches)
         losses.append(network.learn(inputs, states[own]))
         optimiser.step(paces.item(step) * min((step + 1) / WARM_UP_STEPS, 1))
         if (step + 1) % SAVE_EVERY == 0 or step + 1 == count:
@@ -233,11 +238,19 @@ def _train(
             torch.save(saved, path.with_suffix(".new"))
             path.with_suffix(".new").replace(path)
             note(f"Step {step + 1} of {count}: loss {np.mean(losses[-SAVE_EVERY:]):.3f}")
+    batches.close()
 
 
-def _batch(
-    spans: SpanMaker, number: int, step: int, with_trimmed: bool = False
-) -> tuple[torch.Tensor, np.ndarray]:
+def _made_ahead(make: Callable[[int], Batch], first: int) -> Generator[Batch, None, None]:
+    """Each step's batch is made on another core while the one before it is learnt from."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(make, first)
+        for step in itertools.count(first + 1):
+            ready, coming = coming, maker.submit(make, step)
+            yield ready.result()
+
+
+def _batch(spans: SpanMaker, number: int, step: int, with_trimmed: bool = False) -> Batch:
     rng = np.random.default_rng([number, step])
     if with_trimmed and step % TRIMMED_EVERY == 0:
         made = [spans.trimmed(TRIMMED_FRAMES, rng) for _ in range(SPANS * FRAMES // TRIMMED_FRAMES)]
