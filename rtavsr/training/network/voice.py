@@ -1,10 +1,10 @@
 """Training the voice's network on a large corpus, which it aligns anew as it improves."""
 
-import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -228,9 +228,10 @@ def _train(
         network.load_state_dict(weights)
         optimiser.adam.load_state_dict(adam)
     losses = []
-    batches = _made_ahead(lambda step: _batch(spans, number, step, step >= trimmed_from), done)
-    for step in steps(range(done, count), f"Learning the voice, {path.stem}"):
-        inputs, own = next(batches)
+    left = range(done, count)
+    batches = _made_ahead(lambda n: _batch(spans, number, n, with_trimmed=n >= trimmed_from), left)
+    shown = steps(left, f"Learning the voice, {path.stem}")
+    for step, (inputs, own) in zip(shown, batches, strict=True):
         losses.append(network.learn(inputs, states[own]))
         optimiser.step(paces.item(step) * min((step + 1) / WARM_UP_STEPS, 1))
         if (step + 1) % SAVE_EVERY == 0 or step + 1 == count:
@@ -238,15 +239,14 @@ def _train(
             torch.save(saved, path.with_suffix(".new"))
             path.with_suffix(".new").replace(path)
             note(f"Step {step + 1} of {count}: loss {np.mean(losses[-SAVE_EVERY:]):.3f}")
-    batches.close()
 
 
-def _made_ahead(make: Callable[[int], Batch], first: int) -> Generator[Batch, None, None]:
-    """Each step's batch is made on another core while the one before it is learnt from."""
+def _made_ahead(make: Callable[[int], Batch], numbers: range) -> Iterator[Batch]:
+    """Each batch is made on another core while the one before it is learnt from."""
     with ThreadPoolExecutor(1) as maker:
-        coming = maker.submit(make, first)
-        for step in itertools.count(first + 1):
-            ready, coming = coming, maker.submit(make, step)
+        begun = (maker.submit(make, number) for number in numbers)
+        for ready, _ in pairwise(chain(begun, [None])):
+            assert ready
             yield ready.result()
 
 
