@@ -35,6 +35,11 @@ def shown(images: list[np.ndarray]) -> Frames:
     return [VideoFrame(image, n / FRAME_RATE) for n, image in enumerate(images)]
 
 
+def held(picture: Callable[[int], int]) -> Callable[[Frames, Frames], Frames]:
+    """Each frame shows the one that `picture` gives for its number."""
+    return lambda frames, _: shown([frames[picture(n)].image for n in range(len(frames))])
+
+
 def cover_mouth(image: np.ndarray) -> np.ndarray:
     return cv2.ellipse(image.copy(), (165, 225), (70, 42), 10, 0, 360, (110, 135, 185), -1)
 
@@ -61,19 +66,11 @@ FAULTS: dict[str, Callable[[Frames, Frames], Frames]] = {
     "good picture": lambda frames, _: frames,
     "dark": each(lambda image: image // 32),
     "dim": each(lambda image: image // 5),
-    "frozen": lambda frames, _: shown([frames[0].image] * len(frames)),
-    "frozen in mid-sentence": lambda frames, _: shown(
-        [frames[min(n, 35)].image for n in range(len(frames))]
-    ),
-    "stalling twice a second": lambda frames, _: shown(
-        [frames[min(n, n - n % 12 + 4)].image for n in range(len(frames))]
-    ),
-    "3 pictures a second, repeated": lambda frames, _: shown(
-        [frames[n - n % 8].image for n in range(len(frames))]
-    ),
-    "10 pictures a second, repeated": lambda frames, _: shown(
-        [frames[math.ceil(n // 2.5 * 2.5)].image for n in range(len(frames))]
-    ),
+    "frozen": held(lambda n: 0),
+    "frozen in mid-sentence": held(lambda n: min(n, 35)),
+    "stalling twice a second": held(lambda n: min(n, n - n % 12 + 4)),
+    "3 pictures a second, repeated": held(lambda n: n - n % 8),
+    "10 pictures a second, repeated": held(lambda n: math.ceil(n // 2.5 * 2.5)),
     "mouth covered": each(cover_mouth),
     "5 frames a second": lambda frames, _: frames[::5],
     "3 frames a second": lambda frames, _: frames[::8],

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -48,8 +47,6 @@ COMPONENTS, PRIORS = Components(3, 12, 1), Priors(variances=60.0)
 FRAME_WORTH = 0.08  # to VB: frames repeat their neighbours, and spans repeat the corpus
 SEQUENCE_PACE = 0.3  # at first, of the optimiser's full rate
 ALIGNING_PRIOR = 0.6  # the share of the states' log priors that alignment divides out
-
-Batch = tuple[torch.Tensor, np.ndarray]  # [frames, spans, inputs], and [frames, spans] labels
 
 
 @dataclass(frozen=True)
@@ -228,29 +225,32 @@ def _train(
         network.load_state_dict(weights)
         optimiser.adam.load_state_dict(adam)
     losses = []
-    left = range(done, count)
-    batches = _made_ahead(lambda n: _batch(spans, number, n, with_trimmed=n >= trimmed_from), left)
-    shown = steps(left, f"Learning the voice, {path.stem}")
-    for step, (inputs, own) in zip(shown, batches, strict=True):
-        losses.append(network.learn(inputs, states[own]))
-        optimiser.step(paces.item(step) * min((step + 1) / WARM_UP_STEPS, 1))
-        if (step + 1) % SAVE_EVERY == 0 or step + 1 == count:
-            saved = step + 1, network.state_dict(), optimiser.momenta, optimiser.adam.state_dict()
-            torch.save(saved, path.with_suffix(".new"))
-            path.with_suffix(".new").replace(path)
-            note(f"Step {step + 1} of {count}: loss {np.mean(losses[-SAVE_EVERY:]):.3f}")
+
+    def batch(step: int) -> tuple[torch.Tensor, np.ndarray]:
+        return _batch(spans, number, step, with_trimmed=step >= trimmed_from)
+
+    with ThreadPoolExecutor(1) as maker:  # makes the next batch while this one is learnt from
+        coming = None
+        for step in steps(range(done, count), f"Learning the voice, {path.stem}"):
+            inputs, own = coming.result() if coming else batch(step)
+            coming = maker.submit(batch, step + 1) if step + 1 < count else None
+            losses.append(network.learn(inputs, states[own]))
+            optimiser.step(paces.item(step) * min((step + 1) / WARM_UP_STEPS, 1))
+            if (step + 1) % SAVE_EVERY == 0 or step + 1 == count:
+                saved = (
+                    step + 1,
+                    network.state_dict(),
+                    optimiser.momenta,
+                    optimiser.adam.state_dict(),
+                )
+                torch.save(saved, path.with_suffix(".new"))
+                path.with_suffix(".new").replace(path)
+                note(f"Step {step + 1} of {count}: loss {np.mean(losses[-SAVE_EVERY:]):.3f}")
 
 
-def _made_ahead(make: Callable[[int], Batch], numbers: range) -> Iterator[Batch]:
-    """Each batch is made on another core while the one before it is learnt from."""
-    with ThreadPoolExecutor(1) as maker:
-        begun = (maker.submit(make, number) for number in numbers)
-        for ready, _ in pairwise(chain(begun, [None])):
-            assert ready
-            yield ready.result()
-
-
-def _batch(spans: SpanMaker, number: int, step: int, with_trimmed: bool = False) -> Batch:
+def _batch(
+    spans: SpanMaker, number: int, step: int, with_trimmed: bool = False
+) -> tuple[torch.Tensor, np.ndarray]:
     rng = np.random.default_rng([number, step])
     if with_trimmed and step % TRIMMED_EVERY == 0:
         made = [spans.trimmed(TRIMMED_FRAMES, rng) for _ in range(SPANS * FRAMES // TRIMMED_FRAMES)]
