@@ -48,17 +48,17 @@ def english_collections(speech: Path, corpus: Path) -> list[Collection]:
     ]
     readers = [c for c in librispeech(speech) if MEASURED_READERS not in c.path.parts]
     collections = [
-        _by_speaker("LibriSpeech", 0.44, 0.38, readers),
+        _by_speaker("LibriSpeech", 0.46, 0.38, readers),
         _by_speaker("speechocean762", 0.06, 0.17, list(_speechocean(speech / "speechocean762"))),
         _by_speaker("AN4", 0.03, 0.09, list(_an4(speech / "an4"))),
         Collection(  # the corpus's own split: 10% of the speakers validate, and the next 10% test
             "Speech Commands",
-            0.06,
+            0.015,  # With more, other lone words are heard as its few: "off" as "up".
             [clip for clip in commands if _percentile(clip.speaker) >= 20],
             [clip for clip in commands if _percentile(clip.speaker) < 10],
             0.13,
         ),
-        Collection("wake words", 0.02, wake_words, []),  # it does not say who speaks
+        Collection("wake words", 0.01, wake_words, []),  # it does not say who speaks
         # The lips' weights are also fitted for a face that is known, so these are held out by take.
         Collection(
             "GRID s1", 0.035, [c for n, c in enumerate(main) if n % 14], main[::14], 0.15, True
@@ -71,8 +71,8 @@ def english_collections(speech: Path, corpus: Path) -> list[Collection]:
             0.1,
             True,
         ),
-        Collection("Common Voice", 0.3, list(_common_voice(speech / "common-voice")), []),
-        Collection("synthetic", 0.025, list(_word_folders(speech / "synthetic")), []),
+        Collection("Common Voice", 0.33, list(_common_voice(speech / "common-voice")), []),
+        Collection("synthetic", 0.03, list(_word_folders(speech / "synthetic")), []),
     ]
     for collection in collections:
         if not collection.training:
