@@ -49,6 +49,8 @@ class LazyGroup(click.Group):
             return None
         if cmd_name not in OFFLINE_COMMANDS:
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+            # The engine's rings are large and often little used, which huge pages would waste.
+            os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
         return importlib.import_module(f"rtavsr.cli.{cmd_name}").command
 
     def resolve_command(

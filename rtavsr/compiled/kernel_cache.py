@@ -8,12 +8,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import nrtdynmod, rtsys
 from numba.core.serialize import dumps
 
 from rtavsr.compiled.store import Entry
+
+_NO_BITCODE = binding.parse_assembly("").as_bitcode()
 
 
 def leanly_cached(function: Callable[..., Any], allocates: bool, **options: Any) -> Any:
@@ -39,12 +42,21 @@ class _LeanCache(NullCache):
             rtsys.initialize(context)
         finally:
             nrtdynmod.compile_nrt_functions = compile_runtime
-        stored = self._entry(signature, context.codegen()).load()
-        return stored and CompileResult._rebuild(context, *stored)
+        if not (stored := self._entry(signature, context.codegen()).load()):
+            return None
+        symbols, (name, kind, (code, bitcode)), *rest = stored
+        context.codegen()._engine._defined_symbols |= symbols
+        result = CompileResult._rebuild(context, (name, kind, (code, _NO_BITCODE)), *rest)
+        # Parsed bitcode is large, and only the compiling of a kernel that calls this one needs it.
+        result.library._get_module_for_linking = lambda: binding.parse_bitcode(bitcode)
+        return result
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # which are addresses in this process
-            self._entry(signature, result.codegen).save(result._reduce(), dumps)
+            module = result.library._get_module_for_linking()
+            values = *module.functions, *module.global_variables
+            symbols = {value.name for value in values if not value.is_declaration}
+            self._entry(signature, result.codegen).save((symbols, *result._reduce()), dumps)
 
     def _entry(self, signature: Any, codegen: Any) -> Entry:
         return Entry(self._name, (signature, codegen.magic_tuple()), self._source)

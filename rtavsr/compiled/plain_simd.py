@@ -6,6 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 LANES = GROUP = 1
+PLACES = np.zeros((GROUP, LANES), int)
 
 
 @register_jitable

@@ -52,9 +52,11 @@ def _last(values: np.ndarray) -> float:
 def _check_kernel_cache() -> None:
     from rtavsr.compiled.kernel_cache import leanly_cached
 
+    last, powers = leanly_cached(_last, False), leanly_cached(_powers, True)
     with event.install_recorder("numba:compile") as compilations:
-        result = leanly_cached(_last, False)(leanly_cached(_powers, True)(3))
-    if np.isclose(result, np.exp(2)):
+        result = last(powers(3))
+    # A kernel that was loaded can still be compiled into another.
+    if np.allclose([result, numba.njit(lambda: last(powers(3)))()], np.exp(2)):
         print("compiled" if compilations.buffer else "loaded")
 
 
@@ -68,7 +70,7 @@ def _check_simd() -> None:
 
     codes = np.arange(simd.LANES * simd.GROUP, dtype=np.int8) - 9
     x, out = np.arange(3, 3 + simd.GROUP, dtype=np.int16), np.zeros(simd.LANES, np.float32)
-    top, sums = numba.njit(every_operation)(codes, x, out), codes.reshape(simd.LANES, -1) @ x
+    top, sums = numba.njit(every_operation)(codes, x, out), x @ codes[simd.PLACES]
     if top == sums.max() and np.array_equal(out, sums - sums**2.0):
         print("right")
 

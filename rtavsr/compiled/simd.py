@@ -8,6 +8,7 @@ import platform
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, extending, types
 from numba.extending import models, register_model
@@ -19,8 +20,13 @@ if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 # Four sums of this width fit in the registers, and are enough to hide each instruction's latency.
 LANES = 32 if "+avx512bw" in _FEATURES else 16
-# Inputs that a lane takes at once: x86 adds two products in one instruction.
-GROUP = 2 if platform.machine().lower() in ("x86_64", "amd64") else 1
+# [inputs that a lane takes at once, LANES]: where each code lies in a tile. x86 adds the products
+# of two neighbours in one instruction, and ARM multiplies a row by any of the four inputs it holds.
+if platform.machine().lower() in ("x86_64", "amd64"):
+    PLACES = np.arange(2 * LANES).reshape(LANES, 2).T
+else:
+    PLACES = np.arange(4 * LANES).reshape(4, LANES)
+GROUP = len(PLACES)
 
 _I8, _I16, _I32, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
 _FUSED = ("contract",)
@@ -48,8 +54,8 @@ def _address(context: Any, builder: Any, kind: Any, place: Any, target: ir.Type)
     return builder.bitcast(builder.gep(data, [at]), target.as_pointer())
 
 
-def _pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(list(lanes)))
+def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(lanes))
 
 
 def _repeat(builder: Any, value: Any) -> Any:
@@ -127,11 +133,12 @@ def add_products(_: Any, sums: Any, codes: Any, x: Any, at: Any) -> Any:
     """Add to each lane the dot product of its codes with the GROUP int16 at `at` in `x`."""
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, x, values[2:], ir.IntType(16 * GROUP))
-        inputs = builder.bitcast(_repeat(builder, builder.load(address, align=2)), _CODES.code)
+        address = _address(context, builder, x, values[2:], ir.VectorType(_I16, GROUP))
+        rows = (PLACES.argsort(axis=None) // LANES).tolist()
+        inputs = _pick(builder, builder.load(address, align=2), rows)
         wide = ir.VectorType(_I32, GROUP * LANES)
         products = builder.mul(builder.sext(values[1], wide), builder.sext(inputs, wide))
-        parts = (_pick(builder, products, range(n, GROUP * LANES, GROUP)) for n in range(GROUP))
+        parts = (_pick(builder, products, row) for row in PLACES.tolist())
         return builder.add(values[0], reduce(builder.add, parts))
 
     return _SUMS(_SUMS, _CODES, x, types.intp), code

@@ -71,7 +71,8 @@ def _folders() -> Iterator[Path]:
 @functools.cache
 def _stamp(source: Path) -> bytes:
     stamp = hashlib.sha256(f"{numba.__version__} {llvmlite.__version__}".encode())
-    for path in (source, *(_HERE / f"{name}.py" for name in ("jit", "simd", "plain_simd"))):
+    modules = "jit", "kernel_cache", "simd", "plain_simd"
+    for path in (source, *(_HERE / f"{name}.py" for name in modules)):
         stamp.update(path.read_bytes())
     return stamp.digest()
 

@@ -141,6 +141,7 @@ def _network(name: str) -> Any:
         raise RtavsrError(f"{path}: the face network is missing; reinstall rtavsr to build it")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would set aside a second copy of the working memory.
     options.log_severity_level = 3  # errors only
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 

@@ -106,11 +106,12 @@ def _pack(
 
 
 def _in_tiles(codes: np.ndarray) -> np.ndarray:
-    """[inputs, outputs], padded, as a flat [outputs / LANES, inputs / GROUP, LANES, GROUP]."""
+    """[inputs, outputs], padded, as a flat [outputs / LANES, inputs / GROUP, a tile]."""
     inputs, outputs = codes.shape
     padded = np.zeros((inputs + -inputs % GROUP, outputs + -outputs % LANES), np.int8)
     padded[:inputs, :outputs] = codes
-    return padded.reshape(len(padded) // GROUP, GROUP, -1, LANES).transpose(2, 0, 3, 1).ravel()
+    tiles = padded.reshape(len(padded) // GROUP, GROUP, -1, LANES).transpose(2, 0, 1, 3)
+    return tiles.reshape(-1, GROUP * LANES).take(simd.PLACES.argsort(axis=None), axis=1).ravel()
 
 
 @kernel_in_place

@@ -156,14 +156,15 @@ class Search:
         slot = int(endings.argmax())
         return (slot, -float(endings[slot])) if endings[slot] > -np.inf else None
 
-    def rivals(self, path: Path) -> list[Rival]:
-        """The nearest other sentences: those that join `path` at a node, or end beside it."""
+    def rivals(self, path: Path, within: float = np.inf) -> list[Rival]:
+        """The nearest other sentences `within` so many nats: they join `path`, or end beside it."""
         endings, frames = self._endings(), len(path.slots)
         (ends,) = np.nonzero(endings > -np.inf)
         finals = np.array([0 * ends, ends, endings[path.slots[-1]] - endings[ends]]).T
         history = self._history, self._kept, self.frames - 1
         joins = _joins(*history, path.slots, *self._arcs, self.graph.state_count)
         found = np.concatenate([joins, finals])
+        found = found[found[:, 2] < within]
         backs, slots = found[np.argsort(found[:, 2])].T[:2].astype(int)
         rows = (self.frames - 1 - backs) % len(self._history)
         said = self._history["said"]

@@ -169,8 +169,8 @@ def _margins(search: Search, path: Path, grammar: Grammar) -> tuple[np.ndarray, 
     """Return a hypothesis's `word_margins`, for all of the `path`'s words, and its `margin`."""
     said = [each.word for each in path.words]
     margins, margin = np.full((2, len(said)), CLEAR_MARGIN), CLEAR_MARGIN
-    for other, behind in search.rivals(path):
-        if list(other) == said or behind >= CLEAR_MARGIN:
+    for other, behind in search.rivals(path, CLEAR_MARGIN):
+        if list(other) == said:
             continue
         matters = not mean_the_same(grammar, said, other)
         for change, first, end, _, _ in SequenceMatcher(None, said, other).get_opcodes():
