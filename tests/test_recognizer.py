@@ -3,19 +3,24 @@
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from benchmarks.bystanders import resting, side_by_side
+from benchmarks.lips import joined
+from benchmarks.strangers import takes_for
 from rtavsr.capture.media import read_audio, read_media
 from rtavsr.capture.signals import AudioChunk, VideoFrame, due_time
 from rtavsr.decoding.grammar import parse_grammar
 from rtavsr.effort import Effort
 from rtavsr.errors import RtavsrError
+from rtavsr.evaluation.noise_sweep import Condition
 from rtavsr.events import Final, Partial, Rejected, Status
 from rtavsr.model.file import load_model
 from rtavsr.recognizer import Recognizer
+from rtavsr.training.calibration.replay import replay
 from rtavsr.training.corpus.manifest import load_clips
 
 RATE = 16_000
@@ -115,6 +120,20 @@ def test_a_camera_s_hidden_lag_is_learned(model, voice, face):
     recognizer = Recognizer(model, "grid")
     assert texts(run(recognizer, np.tile(voice, 3), repeated(face, 3, lag=0.2))) == [TEXT] * 3
     assert recognizer.snapshot().camera_lag == pytest.approx(0.2, abs=0.041)
+
+
+@pytest.mark.parametrize("lag", [-1.0, 1.5])
+def test_lips_that_fill_every_pause_neither_lose_nor_repeat_a_command(model, corpus, lag):
+    clips = [clip for clip in load_clips([corpus / "grid/others.tsv"]) if clip.speaker == "s5"]
+    babble = Condition("babble", 10, read_audio(corpus / "noise/babble-train.flac"))
+    stream = joined(takes_for(model, clips[:10]), babble, lag)
+    heard, seen = (
+        only(Final, replay(Recognizer(model, "grid", streams=streams), *stream))
+        for streams in ("audio", "av")
+    )
+    assert len(seen) >= len(heard) > 4
+    assert all(first.end < second.start for first, second in pairwise(seen))
+    assert max(final.at - final.end for final in seen) < 5
 
 
 def test_a_stream_longer_than_every_buffer_keeps_its_times(model, voice, face):

@@ -33,6 +33,9 @@ from rtavsr.model.topology import NO_MIXTURE
 WAITING_SECONDS = 3.0  # room in the rings for frames that wait for their video
 PARTIAL_SECONDS = 0.1  # between looks at the best path
 BETWEEN_COMMANDS = 0.3  # seconds of silence, after which further speech may be another command
+# Lips that are out of step can fill every pause, so that no utterance ends. Until the camera's lag
+# is known, the voice alone is searched for commands after every so many seconds of one.
+CHECK_SECONDS = 3.0
 PLAUSIBLE = 0.05  # the least chance of a command that the lips can confirm
 _WORD, _IDLE, _EXTENDABLE = int(Phase.WORD), int(Phase.IDLE), int(Phase.EXTENDABLE)
 
@@ -50,9 +53,9 @@ class Decoder:
         """A model with visemes needs a `reader` for its lips."""
         self._model, self._threshold, self._pause = model, threshold, pause
         self.wake, self.reader, self.lag = wake, reader, CameraLag()
-        self._longest, self._partial_frames, self._between = (
-            round(seconds / model.frame_seconds)
-            for seconds in (LONGEST_COMMAND_SECONDS, PARTIAL_SECONDS, BETWEEN_COMMANDS)
+        self._longest, self._check_frames, self._partial_frames, self._between = (
+            round(each / model.frame_seconds)
+            for each in (LONGEST_COMMAND_SECONDS, CHECK_SECONDS, PARTIAL_SECONDS, BETWEEN_COMMANDS)
         )
         # It is shown the hypothesis of every utterance that ends. Calibration learns from them.
         self.on_hypothesis: Callable[[Hypothesis], None] | None = None
@@ -199,6 +202,8 @@ class Decoder:
         elif phase >= _EXTENDABLE and quiet == self._between:
             if (candidate := live.candidate()) and candidate.accepted:
                 utterance.hold(candidate, at)
+        elif now - utterance.checked >= self._check_frames and not self.lag.is_known:
+            self._recover(utterance, now - age, effort, at)
         elif age and now % self._partial_frames == 0 and not self._queue.holds_result:
             partial = utterance.partial(at, in_word=phase == _WORD)
             return [partial] if partial else []
@@ -237,6 +242,31 @@ class Decoder:
                 self._queue.add_talk(range(utterance.began, self.scores.count), at)
         return accepted
 
+    def _recover(self, utterance: Utterance, start: int, effort: Effort, at: float) -> None:
+        """Queue the commands that the voice alone gives before the best path's `start`."""
+        now = utterance.checked = self.scores.count
+        first = self._first_frame(max(utterance.began, now - 2 * self._check_frames), start)
+        if start - utterance.began > self._between and self._weighed_lips(first):
+            for found in self._by_ear(first, effort):
+                if found.accepted and found.hypothesis.spoken.stop + self._between <= start:
+                    utterance.recover(found, at)
+
+    def _first_frame(self, began: int, start: int) -> int:
+        """Return where a second pass begins, for speech that `began` then and a path's `start`."""
+        # Still lips hold back an utterance's start.
+        earliest = max(began, self.scores.count - self._longest) - self.task.context
+        return max(earliest, self.live.command_end_before(start), self.live.input_start)
+
+    def _weighed_lips(self, first: int) -> bool:
+        return self.scores.weights[self.frames.rows(first, self.scores.count)].all(axis=1).any()
+
+    def _by_ear(self, first: int, effort: Effort) -> list[Candidate]:
+        scores = self.scorer.scores
+        if self._model.audio.projection.side:  # The voice's own scores saw the lips.
+            frames = range(first - self.task.context, self.scores.count)
+            scores = self.scorer.again(frames, self.lag.seconds, with_lips=False)
+        return second_pass(self.live, scores, first, False, effort)
+
     def _another_face_spoke(self, spoken: Spoken) -> bool:
         """Whether any face in view goes with a command that the lips as they were read deny."""
         if len(self._faces) < 2:
@@ -257,22 +287,17 @@ class Decoder:
 
         Also return what the voice alone gave, if it had a pass.
         """
-        live, now, context = self.live, self.scores.count, self.task.context
+        live, now = self.live, self.scores.count
         found, by_ear = [candidate] if candidate else [], None
-        # Still lips hold back an utterance's start, so a second pass begins a little before it.
-        last_end = live.command_end_before(now - len(live.search.path(live.search.best).states) + 1)
-        first = max(max(utterance.began, now - self._longest) - context, last_end, live.input_start)
-        frames = range(first - context, now)
-        if self.scores.weights[self.frames.rows(first, now)].all(axis=1).any():
+        start = now - len(live.search.path(live.search.best).states) + 1
+        first = self._first_frame(utterance.began, start)
+        if self._weighed_lips(first):
             # Lips that are out of step bend the path to themselves, and then confirm nonsense.
             likely = candidate and (candidate.accepted or candidate.confidence.chance > PLAUSIBLE)
             confirmed = bool(likely) and self.lip_check.confirms(candidate)
             doubted = not (confirmed and are_commands(found))
             if doubted or self.compares:
-                scores = self.scorer.scores
-                if self._model.audio.projection.side:  # The voice's own scores saw the lips.
-                    scores = self.scorer.again(frames, self.lag.seconds, with_lips=False)
-                by_ear = second_pass(live, scores, first, False, effort)
+                by_ear = self._by_ear(first, effort)
                 if confirmed:  # The voice may settle what the lips said, but not overrule them.
                     sentences = (each.hypothesis.sentence for each in (*found, *by_ear[-1:]))
                     wins = are_commands(by_ear) and mean_the_same(self.task.grammar, *sentences)
@@ -280,6 +305,7 @@ class Decoder:
                     wins = are_commands(by_ear) or not are_commands(found)
                 found = by_ear if doubted and wins else found
         if found and self.lip_check.realigns(found[0]):  # This happens once for each change of lag.
+            frames = range(first - self.task.context, now)
             scores = self.scorer.again(frames, self.lag.seconds, self._uses_lips)
             again = second_pass(live, scores, first, self._uses_lips, effort)
             found = again if are_commands(again) or not are_commands(found) else found

@@ -111,6 +111,8 @@ class DecodingPass:
         )
         if hypothesis is None:
             return None
+        if (spoken := hypothesis.spoken)[len(spoken) // 2] < self.command_end:
+            return None  # Another pass has given this command already.
         confidence = confidence_in(hypothesis, task.model.calibration)
         accepted = hypothesis.whole and confidence.command >= task.threshold
         return Candidate(hypothesis, confidence, accepted)

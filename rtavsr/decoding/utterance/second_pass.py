@@ -20,7 +20,10 @@ def second_pass(
         fused.advance(with_lips)
     own, commands = DecodingPass(live.task, fused, live.task.second_search), []
     own.input_start, own.command_end = live.input_start, live.command_end_before(first)
-    while fused.count < live.scores.count:
+    stop, frames = live.scores.count, scores.frames
+    while not with_lips and stop > first and not frames.heard.item((stop - 1) % frames.size):
+        stop -= 1  # The pictures have outlasted the sound.
+    while fused.count < stop:
         fused.advance(with_lips)
         phase, quiet, _ = own.advance(effort)
         ended = phase >= Phase.EXTENDABLE and own.is_over(phase, quiet)
@@ -28,7 +31,7 @@ def second_pass(
             commands.append(candidate)
             own.command_end = fused.count
             own.search.restart()
-    last = own.candidate() if own.search.frames else None
+    last = own.candidate(stop < live.scores.count) if own.search.frames else None
     return [*commands, last] if last and (last.accepted or not commands) else commands
 
 

@@ -15,6 +15,7 @@ class Utterance:
 
     def __init__(self, live: DecodingPass, queue: ResultQueue, began: int) -> None:
         self._live, self._queue, self.began = live, queue, began
+        self.checked = began  # the frame in which the voice alone was last searched
         self._score_before = live.search.total
         self._shown = ""  # the last partial
         self._provisional: Candidate | None = None
@@ -66,6 +67,12 @@ class Utterance:
             self._queue.add(command.final(at), command)
         self._live.command_end = self._live.scores.count
 
+    def recover(self, command: Candidate, at: float) -> None:
+        """Queue a `command` that the best path has passed by, and go on from its end."""
+        self._settle_provisional(command, at)
+        self._queue.add(command.final(at), command)
+        self.began = self._live.command_end = command.hypothesis.spoken.stop
+
     def reject(
         self, at: float, candidate: Candidate | None, reason: str = "out_of_grammar"
     ) -> None:
@@ -92,3 +99,4 @@ class Utterance:
         else:
             self._queue.add(final, earlier)
         self.began = self._live.command_end = end
+        self._provisional = None
