@@ -42,6 +42,15 @@ def test_a_resting_face_is_seldom_tracked_and_its_silence_not_decoded(corpus, mo
     assert recognizer.snapshot().face == "tracking"
 
 
+def test_the_quiet_after_a_bang_is_soon_skipped_again():
+    samples = np.random.default_rng(0).normal(0, 1e-3, 10 * RATE).astype(np.float32)
+    samples[2 * RATE : 2 * RATE + 800] *= 200
+    recognizer = Recognizer(grammar="grid", streams="audio")
+    assert not only(Final, run(recognizer, samples))
+    frames = recognizer.decoder.frames
+    assert np.isclose(frames.time, 2.02, atol=0.02).any() and frames.count < 2.5 * 50
+
+
 @pytest.mark.parametrize("snr", [20, -15], ids=["woken by the voice", "woken by the lips"])
 @pytest.mark.parametrize("count", [75, 77, 79])
 def test_the_first_word_keeps_its_lips(corpus, monkeypatch, snr, count):

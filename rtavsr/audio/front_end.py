@@ -117,6 +117,11 @@ class AudioFrontEnd:
             cues,
         )
 
+    def latest_snrs(self, spliced: np.ndarray, cues: np.ndarray) -> np.ndarray:
+        """The dB over the noise of the newest row in each frame that `take` gave."""
+        c0 = (len(self._offsets) - 1) * (self._rows.shape[2] - 1)
+        return cues[:, 0] + spliced[:, c0] / self._levels.item(0)
+
     def _make_rows(self) -> None:
         rows = self._rows
         if self._count + self._ahead + self._held // HOP + 1 > len(rows):

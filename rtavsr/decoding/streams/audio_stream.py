@@ -9,11 +9,14 @@ from rtavsr.audio.declipping import FULL_SCALE, Declipper
 from rtavsr.audio.front_end import AudioFrontEnd
 from rtavsr.audio.samples import Resampler
 from rtavsr.compiled.jit import kernel
-from rtavsr.decoding.streams.frames import LEVEL, PEAK_SNR, Frames
+from rtavsr.decoding.streams.frames import LEVEL, Frames
 from rtavsr.model.model import Model
 
 # Nobody is speaking while the recent peak, look-ahead included, stays this near the noise.
 STEADY_DB = 2.0
+# That peak is held to the first, in dB, and falls by the second each second. So the pause after
+# any sound is decoded for a third of a second.
+HIGHEST_DB, FALL_DB = 4.0, 6.0
 SETTLING_SECONDS = 0.5  # Before that, what was taken for the noise may be speech.
 RECALL_SECONDS = 0.3  # So much is decoded after all, because moving lips are noticed late.
 NOISE_SECONDS, NOISE_PERCENTILE = 4.0, 15  # of the frames' levels, for display
@@ -33,7 +36,7 @@ class AudioStream:
             maxlen=round(RECALL_SECONDS / frames.seconds)
         )
         self._levels: deque[float] = deque(maxlen=round(NOISE_SECONDS / frames.seconds))
-        self._samples = 0
+        self._samples, self._peak = 0, 0.0
         self._origin = 0.0  # the time of the first sample, by the latest time stamp
         self.frame_time = -math.inf  # of the newest frame
         self.level_db = SILENT_DB
@@ -77,14 +80,16 @@ class AudioStream:
     def write(self, may_skip: bool, last: bool = False) -> None:
         """Append the waiting frames. Those of steady noise are left out if `may_skip`."""
         times, sound, cues = self._front_end.take(last)
-        for n, (time, own) in enumerate(zip(times, cues.tolist(), strict=True)):
+        snrs, fall = self._front_end.latest_snrs(sound, cues), FALL_DB * self._frames.seconds
+        self._levels.extend(cues[:, LEVEL].tolist())
+        for n, (time, snr) in enumerate(zip(times, snrs.tolist(), strict=True)):
             if time < 0 and self._lead_in is not None:
                 self._lead_in = np.vstack([self._lead_in, sound[n]])
                 continue
             self.frame_time = self._origin + time
-            self._levels.append(own[LEVEL])
+            self._peak = max(min(snr, HIGHEST_DB), self._peak - fall)
             self._skipped.append((self.frame_time, sound[n] if self._hears else None, cues[n]))
-            may_skip = may_skip and time > SETTLING_SECONDS and own[PEAK_SNR] < STEADY_DB
+            may_skip = may_skip and time > SETTLING_SECONDS and self._peak < STEADY_DB
             while self._skipped and not may_skip:
                 self._frames.append(*self._skipped.popleft(), lead_in=self._lead_in)
                 self._lead_in = None

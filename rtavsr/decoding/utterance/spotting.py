@@ -70,14 +70,20 @@ class PhraseFinder:
         gains, seen = self._ratios(rows), scores.cues[rows, LIP_RELIABILITY] > 0
         gains -= BEST_SHARE * gains.max(axis=1, keepdims=True)
         gains[~(scores.frames.heard[rows] if self._stream == AUDIO else seen)] = -np.inf
-        matches, most = self.search.advance(gains, last), LONGEST_PAUSES / scores.frames.seconds
-        return [match for match in matches if np.count_nonzero(match.words == PAUSE) <= most]
+        matches = self.search.advance(gains, last)
+        return [match for match in matches if self._paused(match) <= LONGEST_PAUSES]
 
     def measures(self, match: Match) -> np.ndarray:
         stop = min(match.frames.stop + self.search.patience, self.scores.count)
         rows = self.scores.frames.rows(max(match.frames.start - max(BEFORE), self._first), stop)
         ratios, cues = self._ratios(rows), self.scores.cues[rows]
         return self._evidence.measures(match, stop - len(rows), ratios, cues)
+
+    def _paused(self, match: Match) -> float:
+        """The seconds of pause within a `match`, with any that were skipped as steady noise."""
+        frames = self.scores.frames
+        times = frames.time[frames.rows(match.frames.start, match.frames.stop)]
+        return times[-1] - times[0] - (np.count_nonzero(match.words != PAUSE) - 1) * frames.seconds
 
     def _ratios(self, rows: np.ndarray) -> np.ndarray:
         return self._sharpness * np.maximum(self.scores.ratios[self._stream][rows], self._worst)
