@@ -91,8 +91,7 @@ def noting(function: Callable[..., Any], calls: list[tuple[float, tuple]]) -> Ca
 
 def block_products(blocks: Blocks) -> bytes:
     """As an ONNX model, with 8-bit inputs too."""
-    pairs = (np.split(matrix, len(blocks.dilations)) for matrix in (blocks.squeeze, blocks.expand))
-    matrices = [quantised(matrix)[0] for pair in zip(*pairs, strict=True) for matrix in pair]
+    matrices = [quantised(matrix)[0] for _, *pair, _ in blocks.each() for matrix in pair]
     steps = "".join(
         f"q{n} = QuantizeLinear(x{n}, step, zero) s{n} = MatMulInteger(q{n}, w{n}, zero) "
         f"f{n} = Cast<to=1>(s{n}) x{n + 1} = Concat<axis=1>(f{n}, f{n}) "

@@ -17,7 +17,7 @@ from rtavsr.model.checks import check_model
 from rtavsr.model.flatten import Tensors, rebuild
 from rtavsr.model.format1 import converted
 from rtavsr.model.model import Model
-from rtavsr.model.quantising import widened
+from rtavsr.model.quantising import Coded, widened
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "data" / "english.rtav"
 WORD_JUDGE = BUNDLED_MODEL.with_name("word-judge.rtav")
@@ -88,11 +88,12 @@ def word_judge() -> Judge:
 
 
 def all_widened(tensors: Tensors) -> Tensors:
-    """Quantised tensors back in float32, and all of them in memory of their own."""
-    floats = {}
+    """Quantised tensors back in float32, but for the blocks' matrices, which are most of a file."""
+    floats: dict[str, Any] = {}
     for name, tensor in tensors.items():
         if (ranges := tensors.get(name + RANGE_SUFFIX)) is not None:
-            floats[name] = widened(tensor, ranges)
+            stays = name.endswith((".blocks.squeeze", ".blocks.expand"))
+            floats[name] = Coded(tensor, ranges) if stays else widened(tensor, ranges)
         elif not name.endswith(RANGE_SUFFIX):
             floats[name] = tensor.astype(np.float32 if tensor.dtype == np.float16 else tensor.dtype)
     return floats

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rtavsr.model.quantising import Coded
+
 Tensors = dict[str, np.ndarray]
 
 
@@ -16,7 +18,7 @@ def flatten(value: Any, prefix: str = "") -> tuple[Tensors, dict[str, Any]]:
     values: dict[str, Any] = {}
 
     def visit(item: Any, name: str) -> None:
-        if isinstance(item, np.ndarray):
+        if isinstance(item, np.ndarray | Coded):
             tensors[name] = np.ascontiguousarray(item)
         elif dataclasses.is_dataclass(item):
             for field in dataclasses.fields(item):

@@ -1,8 +1,11 @@
 """The time-delay network that turns a spliced stream into the few features its mixtures model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+
+from rtavsr.model.quantising import Coded
 
 NORM_FLOOR = 1e-5  # added to a mean square
 
@@ -15,17 +18,20 @@ class Blocks:
     """
 
     dilations: np.ndarray  # [blocks] int64
-    squeeze: np.ndarray  # [blocks * 2 * width, narrow] float32
-    expand: np.ndarray  # [blocks * 2 * narrow, width] float32
+    squeeze: np.ndarray | Coded  # [blocks * 2 * width, narrow] float32
+    expand: np.ndarray | Coded  # [blocks * 2 * narrow, width] float32
     biases: np.ndarray  # [blocks, width] float32
+
+    def each(self) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        """Every block's dilation, squeeze, expand and bias."""
+        wide, narrow = 2 * self.expand.shape[1], 2 * self.squeeze.shape[1]
+        for n, (dilation, bias) in enumerate(zip(self.dilations, self.biases, strict=True)):
+            squeeze = self.squeeze[n * wide : (n + 1) * wide]
+            yield dilation, squeeze, self.expand[n * narrow : (n + 1) * narrow], bias
 
     def apply(self, values: np.ndarray, added: dict[int, np.ndarray]) -> np.ndarray:
         """`values` are [frames, width], and so is what is `added` before the blocks it names."""
-        count = len(self.dilations)
-        parts = np.split(self.squeeze, count), np.split(self.expand, count), self.biases
-        for n, (dilation, squeeze, expand, bias) in enumerate(
-            zip(self.dilations, *parts, strict=True)
-        ):
+        for n, (dilation, squeeze, expand, bias) in enumerate(self.each()):
             values = values + added.get(n, 0)
             narrow = _with_past(_normalised(values), dilation) @ squeeze
             values = values + np.maximum(_with_past(narrow, dilation) @ expand + bias, 0)

@@ -1,5 +1,7 @@
 """Tensors in 8 bits: each row, an index on the first axis, has its own centre and step."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -14,3 +16,16 @@ def quantised(tensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def widened(codes: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     return (codes.reshape(len(codes), -1) * ranges[:, 1:] + ranges[:, :1]).reshape(codes.shape)
+
+
+class Coded:
+    """A large matrix that stays in 8 bits. Slicing its rows, or `np.asarray`, gives float32."""
+
+    def __init__(self, codes: np.ndarray, ranges: np.ndarray) -> None:
+        self._codes, self._ranges, self.shape = codes, ranges, codes.shape
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return widened(self._codes[rows], self._ranges[rows])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)

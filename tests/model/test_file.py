@@ -12,6 +12,7 @@ from rtavsr.errors import RtavsrError
 from rtavsr.model import file
 from rtavsr.model.file import BUNDLED_MODEL, load_model, write_container
 from rtavsr.model.flatten import flatten
+from rtavsr.model.quantising import Coded
 
 CONTENT = BUNDLED_MODEL.read_bytes()
 
@@ -24,6 +25,15 @@ def model():
 @pytest.fixture(scope="module")
 def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("models") / "model.rtav"
+
+
+def test_blocks_stay_in_8_bits_and_give_what_their_float32_copy_does(tmp_path):
+    bundled = load_model()
+    export_model(bundled, tmp_path / "wide.rtav")
+    coded, wide = bundled.audio.projection, load_model(tmp_path / "wide.rtav").audio.projection
+    assert isinstance(coded.blocks.squeeze, Coded) and isinstance(wide.blocks.squeeze, np.ndarray)
+    x = np.random.default_rng(0).standard_normal((9, len(wide.weights[0])), np.float32)
+    np.testing.assert_array_equal(coded.apply(x), wide.apply(x))
 
 
 @pytest.mark.parametrize(("precision", "error"), [("f32", 1e-6), ("f16", 1e-3), ("i8", 1e-2)])

@@ -94,13 +94,13 @@ class TimeDelayNetwork(nn.Module):
         """The inverse of `projection`. Any further blocks lie between its own, and add little."""
         assert projection.blocks
         first, last = map(torch.tensor, projection.weights)
-        squeeze = torch.tensor(projection.blocks.squeeze).view(-1, 2 * WIDTH, NARROW)
+        squeeze = torch.tensor(projection.blocks.squeeze[:]).view(-1, 2 * WIDTH, NARROW)
         own = slice(None, None, len(self.squeeze) // len(squeeze))
         self.first.weight.copy_(first.T * self.spread)
         self.first.bias.copy_(torch.tensor(projection.biases[0]) + self.centre @ first)
         self.squeeze[own] = torch.cat(squeeze.chunk(2, dim=1), dim=-1)
         self.expand.mul_(1e-3)  # at zero, the ReLU would pass no gradient
-        self.expand[own] = torch.tensor(projection.blocks.expand).view(-1, 2 * NARROW, WIDTH)
+        self.expand[own] = torch.tensor(projection.blocks.expand[:]).view(-1, 2 * NARROW, WIDTH)
         self.biases[own] = torch.tensor(projection.blocks.biases)
         self.last.weight.copy_(last.T)
         self.last.bias.copy_(torch.tensor(projection.biases[1]))

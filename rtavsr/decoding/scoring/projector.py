@@ -1,5 +1,6 @@
 """A stream's network, run on a few frames at a time and allocating nothing."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -69,22 +70,10 @@ def _pack(
     The side's table has its hidden layer, then a layer for each block, of which most are empty.
     Weights that were stored in 8 bits run in 8 bits, which keeps them in the processor's cache.
     """
-    layers = list(zip(projection.weights, projection.biases, strict=True))
-    dilations = np.zeros(0, np.int64)
-    if blocks := projection.blocks:
-        dilations = blocks.dilations
-        parts = (np.split(matrix, len(dilations)) for matrix in (blocks.squeeze, blocks.expand))
-        none = np.zeros(blocks.squeeze.shape[1], np.float32)
-        for squeeze, expand, bias in zip(*parts, blocks.biases, strict=True):
-            place = len(layers) - len(projection.weights) + 1
-            layers[place:place] = (squeeze, none), (expand, bias)
-    main = len(layers)
-    if side := projection.side:
-        entries = dict(zip(side.blocks, np.split(side.weights, len(side.blocks)), strict=True))
-        matrices = [side.hidden, *(entries.get(n, NO_SIDE) for n in range(len(dilations)))]
-        layers += [(matrix, np.zeros(matrix.shape[1], np.float32)) for matrix in matrices]
+    dilations = projection.blocks.dilations if projection.blocks else np.zeros(0, np.int64)
+    main = len(projection.weights) + 2 * len(dilations)
     table, floats, codes = [], [np.zeros(0, np.float32)], [np.zeros(0, np.int8)]
-    for weights, bias in layers:
+    for weights, bias in _layers(projection):
         at, coded = sum(map(len, floats)), False
         if weights.size and len(weights) <= MAX_CODED_INPUTS:
             own, ranges = quantised(weights)
@@ -103,6 +92,20 @@ def _pack(
         np.concatenate(codes),
         dilations,
     )
+
+
+def _layers(projection: Projection) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The weights and biases in the order of `_pack`'s tables, widened one block at a time."""
+    first, *rest = zip(projection.weights, projection.biases, strict=True)
+    yield first
+    for _, squeeze, expand, bias in projection.blocks.each() if projection.blocks else ():
+        yield from ((squeeze, np.zeros(squeeze.shape[1], np.float32)), (expand, bias))
+    yield from rest
+    if (side := projection.side) and projection.blocks:
+        entries = dict(zip(side.blocks, np.split(side.weights, len(side.blocks)), strict=True))
+        added = (entries.get(n, NO_SIDE) for n in range(len(projection.blocks.dilations)))
+        for matrix in (side.hidden, *added):
+            yield matrix, np.zeros(matrix.shape[1], np.float32)
 
 
 def _in_tiles(codes: np.ndarray) -> np.ndarray:

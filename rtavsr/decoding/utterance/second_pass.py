@@ -19,7 +19,7 @@ def second_pass(
     while fused.count < first:  # Confidence also weighs what came before.
         fused.advance(with_lips)
     own, commands = DecodingPass(live.task, fused, live.task.second_search), []
-    own.input_start, own.command_end = live.input_start, live.command_end_before(first)
+    own.input_start, own.command_end = live.input_start, min(live.command_end_before(first), first)
     stop, frames = live.scores.count, scores.frames
     while not with_lips and stop > first and not frames.heard.item((stop - 1) % frames.size):
         stop -= 1  # The pictures have outlasted the sound.

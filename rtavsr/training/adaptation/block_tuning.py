@@ -103,13 +103,11 @@ class Walk:
     def __init__(self, projection: Projection, inputs: np.ndarray, places: np.ndarray) -> None:
         blocks, (first, self._last) = projection.blocks, projection.weights
         assert blocks
-        count = len(blocks.dilations)
-        matrices = np.split(blocks.squeeze, count), np.split(blocks.expand, count)
-        self._blocks = list(zip(blocks.dilations, *matrices, strict=True))
+        self._blocks = list(blocks.each())
         self._places = places[:, None]
         values = np.maximum(inputs @ first + projection.biases[0], 0)
         self._gates, self._norms = [values > 0], [_normalised(values)]
-        for (dilation, squeeze, expand), bias in zip(self._blocks, blocks.biases, strict=True):
+        for dilation, squeeze, expand, bias in self._blocks:
             narrow = self._with_past(self._norms[-1][0], dilation) @ squeeze
             added = self._with_past(narrow, dilation) @ expand + bias
             values += np.maximum(added, 0)
@@ -121,7 +119,7 @@ class Walk:
         """[1 + blocks, width], from the gradient at the features."""
         error = _through_norm(error @ self._last.T, *self._norms[-1])
         gradients = []
-        for n, (dilation, squeeze, expand) in reversed(list(enumerate(self._blocks))):
+        for n, (dilation, squeeze, expand, _) in reversed(list(enumerate(self._blocks))):
             gated = error * self._gates[n + 1]
             gradients.append(gated.sum(axis=0))
             narrow = self._to_past(gated @ expand.T, dilation)
