@@ -82,7 +82,7 @@ class GrammarMaker:
 
     def ending_in(self, words: Sentence, rng: np.random.Generator) -> Grammar:
         """A few phrases, each with common words before these."""
-        common = _english()[1:LEADING_WORDS]  # The first is the sentence boundary.
+        common = _english()[:LEADING_WORDS]
         starts = (rng.choice(common, rng.geometric(0.7)) for _ in range(rng.integers(1, 7)))
         return _phrases([(*start, *words) for start in starts])
 
@@ -144,8 +144,8 @@ class GrammarMaker:
 
 @cache
 def _english() -> list[str]:
-    model = language_model()
-    return [model.words[n] for n in np.argsort(model.unigram)[:COMMON_WORDS]]
+    model = language_model()  # Its commonest word is the sentence boundary.
+    return [model.words[n] for n in np.argsort(model.unigram)[1:COMMON_WORDS]]
 
 
 @cache
