@@ -26,6 +26,7 @@ from rtavsr.training.corpus.takes import Take
 
 PRECISION = "i8"  # as shipped, so that calibration meets the scores that users will
 TRIALS_AT_ONCE = 500  # commands; their samples are held in memory
+WEIGHED = 0.15  # commands that the stream weights are fitted on, for each of the plan's
 Fold = tuple[Model, list[Take]]  # the takes are of faces that its lips have not seen
 
 
@@ -56,7 +57,7 @@ def weighed_folds(work: Work, model: Model) -> list[Fold]:
         folds.append((as_stored(own, PRECISION), work.filmed(held, model)))
     trust = fitted_trust(folds)
     folds = [(with_trust(own, trust), takes) for own, takes in folds]
-    count = work.plan.commands // 10 // len(folds)
+    count = round(WEIGHED * work.plan.commands) // len(folds)
     groups = [(own, make_trials(own, work.copier, takes, [], count, rng)) for own, takes in folds]
     groups += [(own, in_babble(trials, count // 2, work.copier, rng)) for own, trials in groups]
     calibration = replace(model.calibration, weighing=fitted_weights(groups))
@@ -79,5 +80,7 @@ def cases(
             trials = make_trials(model, copier, takes, talk, min(left, TRIALS_AT_ONCE), rng, 0.0)
             yield from cases_of(model, trials)
     for fold, takes in folds:
-        for own, trials in lip_trials(fold, copier, takes, talk, filmed // len(folds), rng):
-            yield from cases_of(own, trials)
+        for left in range(filmed // len(folds), 0, -TRIALS_AT_ONCE):
+            count = min(left, TRIALS_AT_ONCE)
+            for own, trials in lip_trials(fold, copier, takes, talk, count, rng):
+                yield from cases_of(own, trials)

@@ -35,7 +35,7 @@ class Plan:
     lips: LipPlan = field(default_factory=LipPlan)
     budget: Budget = field(default_factory=Budget)
     fold_lips: LipPlan = field(default_factory=lambda: LipPlan(WORDS))
-    commands: int = 3_600  # that the judge is fitted on, beside twice as many other trials
+    commands: int = 7_200  # that the judge is fitted on, beside twice as many other trials
 
 
 class Work:
