@@ -6,6 +6,7 @@ benchmarks/rejection.py counts the same over more clips.
 import numpy as np
 import pytest
 
+from benchmarks.measuring import read_rows
 from benchmarks.rejection import BANG, COLOURS, VERBS, filtered, in_a_room, pause_of, word_starts
 from rtavsr import Final, Recognizer, Rejected, Status, load_model
 from rtavsr.capture.media import read_audio
@@ -107,3 +108,13 @@ def test_the_quiet_before_a_lone_word_is_not_taken_for_more_words(corpus):
         recognizer.reset()
         heard += recognizer.push_audio(read_audio(clip.path), RATE) + recognizer.finish()
     assert heard and not [event for event in heard if isinstance(event, Final)]
+
+
+def test_a_weak_negation_does_not_pass_for_an_article(model, corpus):
+    recognizer = Recognizer(model, "home")
+    rows = [row for row in read_rows(corpus / "sayings/all.tsv") if row["kind"] == "negated"]
+    for row in rows:
+        recognizer.reset()
+        events = recognizer.push_audio(read_audio(row["path"]), RATE) + recognizer.finish()
+        assert {type(event) for event in events} & {Final, Rejected} == {Rejected}, row["text"]
+    assert len(rows) > 20

@@ -60,13 +60,16 @@ def rehear(
     is_open = excused.copy()
     for own in slots:
         is_open[own] = True
-    words = sorted([*spoken, *(each for each in asides if not is_open[_middle(each)])], key=_middle)
+    asides = [each for each in asides if not is_open[_middle(each)]]
+    # An article that was passed over has to earn its place, or a weak "don't" would pass for "the".
+    articles = [each for each in asides if (each.word,) in grammar.passable.articles]
+    words = sorted([*spoken, *(each for each in asides if each not in articles)], key=_middle)
     chains = (mixtures[own][np.diff(mixtures[own], prepend=-1) != 0] for _, own in words)
     expected = list(map(Expected, (each.word for each in words), chains))
     heard = hear(topology, table, expected, AROUND_TEXT if slots and words else None)
     free = [word for word in heard.words if word.expected < 0 and is_open[_middle(word)]]
     departures = _departures(words, [word for word in heard.words if word not in free], len(table))
-    departures = (each for each in departures if not _respells(each, topology))
+    departures = (_over(articles, each) for each in departures if not _respells(each, topology))
     sentence = [*said, *(each for each in words if each in asides)]
     frames = np.arange(len(table))
     # Free words fit any talk, so the grammar's own must be heard again, or the slots stay empty.
@@ -93,6 +96,12 @@ def _departures(words: Sequence[Segment], heard: list[HeardWord], frames: int) -
         if others or reached > place:
             yield Rival(list(words[place:reached]), others, slice(start, stop + 1))
         place, start, others = reached + 1, stop, []
+
+
+def _over(articles: list[Segment], rival: Rival) -> Rival:
+    """Return the `rival`, which also replaces those `articles` that lie within it."""
+    within = (each for each in articles if rival.frames.start <= _middle(each) < rival.frames.stop)
+    return rival._replace(replaced=sorted([*rival.replaced, *within], key=_middle))
 
 
 def _respells(rival: Rival, topology: Topology) -> bool:
