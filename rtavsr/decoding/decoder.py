@@ -309,4 +309,6 @@ class Decoder:
             scores = self.scorer.again(frames, self.lag.seconds, self._uses_lips)
             again = second_pass(live, scores, first, self._uses_lips, effort)
             found = again if are_commands(again) or not are_commands(found) else found
+        if found and not are_commands(found) and (later := found[0].later_start(self.task.grammar)):
+            found = again if are_commands(again := self._by_ear(later, effort)) else found
         return found, by_ear

@@ -32,6 +32,21 @@ class Candidate:
     confidence: Confidence
     accepted: bool  # whether it is a whole sentence, and its confidence reaches the threshold
 
+    def later_start(self, grammar: Grammar) -> int | None:
+        """Return the frame after an opening that may be the end of someone else's talk.
+
+        It has a rival, it stays below the command's level, and the rest is a sentence too.
+        """
+        hypothesis = self.hypothesis
+        for rival in hypothesis.rehearing.rivals if hypothesis.rehearing else ():
+            if rival.replaced and rival.frames.start <= hypothesis.words[0].frames.start:
+                end = rival.replaced[-1].frames.stop
+                weak = hypothesis.cues[rival.frames.start : end, LEVEL].max() < hypothesis.level
+                rest = [word for word, own in hypothesis.words if own.start >= end]
+                if weak and grammar.accepts(rest):
+                    return hypothesis.first + end
+        return None
+
     def final(self, at: float) -> Final:
         hypothesis = self.hypothesis
         pairs = zip(hypothesis.words, self.confidence.words, strict=True)

@@ -1,6 +1,7 @@
 """What becomes of one utterance: its partials, and the results that it puts in the queue."""
 
 from rtavsr.decoding.grammar.words import GARBAGE, TEXT
+from rtavsr.decoding.streams.frames import PEAK_SNR
 from rtavsr.decoding.utterance.decoding_pass import Candidate, DecodingPass
 from rtavsr.decoding.utterance.queue import ResultQueue
 from rtavsr.events import Partial, Rejected
@@ -82,7 +83,7 @@ class Utterance:
         if candidate:
             guess, sure = candidate.hypothesis.text, candidate.confidence
             reason, chance = sure.reason, sure.command
-            if not interval and candidate.hypothesis.peak_snr > CLEAR_DB:
+            if not interval and candidate.hypothesis.cues[:, PEAK_SNR].max() > CLEAR_DB:
                 interval = candidate.hypothesis.interval()
         heard = self._live.heard(self.began, candidate) if interval else ""
         self._queue.add(
