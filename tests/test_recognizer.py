@@ -268,7 +268,7 @@ STALLS = {
 
 @pytest.mark.parametrize("repeats", [True, False])
 @pytest.mark.parametrize("stall", STALLS)
-@pytest.mark.parametrize("clip", ["bbaf2n", "bwag4n", "prwx7s"])
+@pytest.mark.parametrize("clip", ["bbaf2n", "bwag5s", "prwx7s"])
 def test_a_camera_that_stalls_denies_nothing(model, corpus, clip, stall, repeats):
     path, shown = corpus / f"grid/s1/{clip}.mp4", STALLS[stall]
     voice, face = noisy(read_audio(path), 20), list(read_media(path, audio=False))
@@ -281,7 +281,7 @@ def test_a_camera_that_stalls_denies_nothing(model, corpus, clip, stall, repeats
     assert by_voice and texts(run(Recognizer(model, "grid"), voice, stalling)) == by_voice
 
 
-@pytest.mark.parametrize("clip", ["bbaf2n", "bwag4n", "prwx7s"])
+@pytest.mark.parametrize("clip", ["bbaf2n", "bwag5s", "prwx7s"])
 def test_a_face_that_comes_into_view_in_mid_command_does_not_deny_it(model, corpus, clip):
     path = corpus / f"grid/s1/{clip}.mp4"
     voice, face = noisy(read_audio(path), 20), list(read_media(path, audio=False))
@@ -297,6 +297,16 @@ def test_a_face_that_comes_into_view_in_mid_command_does_not_deny_it(model, corp
             Recognizer(model, "grid"), np.r_[np.resize(voice[:4000], wait * 640), voice], frames
         )
         assert texts(events) == [heard]
+
+
+@pytest.mark.parametrize("clip", ["s1/bbaf2n", "s5/bbar8p", "s31/bbap2p"])
+def test_a_face_does_not_hold_back_the_first_partial(model, corpus, clip):
+    path = corpus / f"grid/{clip}.mp4"
+    by_voice, with_lips = (
+        only(Partial, run(Recognizer(model, "grid"), read_audio(path), frames))[0].at
+        for frames in ((), read_media(path, audio=False))
+    )
+    assert with_lips < by_voice + 0.2
 
 
 def test_the_threshold_turns_a_final_into_a_rejection(model, voice):

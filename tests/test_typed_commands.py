@@ -167,9 +167,10 @@ def test_a_grammar_may_be_a_list_of_phrases(model):
             Recognizer(model, bad)
 
 
-def test_no_part_of_an_overlong_command_is_a_final(model):
+@pytest.mark.parametrize("voice", ["rms", "awb"])
+def test_no_part_of_an_overlong_command_is_a_final(model, voice):
     digits = [part for _ in range(12) for part in ("four seven one nine two", 0.5)]
-    samples = recording(*digits, 2, "eight five three")
+    samples = recording(*digits, 2, "eight five three", voice=voice)
     assert len(samples) > 27 * RATE
     grammar = "public <digits> = (one | two | three | four | five | six | seven | eight | nine)+;"
     first, second = events(model, samples, grammar)

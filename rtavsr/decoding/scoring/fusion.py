@@ -51,12 +51,14 @@ class FusedScores:
     def speech(self, first: int, stop: int, nats: float = SPEECH_NATS) -> np.ndarray:
         """Return the rows of the frames from `first` up to `stop` that hold speech.
 
-        To the ear, speech has to beat silence by so many `nats`. Only where nothing is heard do the
-        lips decide, and they have to show it clearly, as they also move without a word.
+        To the ear, speech has to beat silence by so many `nats`. Any margin will do where the lips
+        clearly speak, as a network that sees them is less sure whose voice it hears. Only where
+        nothing is heard do they decide alone, as they also move without a word.
         """
         rows, scoring = self.frames.rows(first, stop), self._scoring
         by_ear, by_eye = self.scores.cues[rows, SPEECH:].T
-        heard, seen = scoring.sharpness[AUDIO] * by_ear > nats, by_eye > scoring.clear_speech
+        seen = by_eye > scoring.clear_speech
+        heard = scoring.sharpness[AUDIO] * by_ear > nats * ~seen
         return rows[np.where(self.frames.heard[rows], heard, seen)]
 
     def _weigh(self, with_lips: bool) -> None:
