@@ -136,6 +136,14 @@ def test_lips_that_fill_every_pause_neither_lose_nor_repeat_a_command(model, cor
     assert max(final.at - final.end for final in seen) < 5
 
 
+@pytest.mark.parametrize("name", ["bbaz6a", "bbar8p"])
+def test_late_lips_that_chance_to_fit_other_words_do_not_veto_the_voice(model, corpus, name):
+    (clip,) = (clip for clip in load_clips([corpus / "grid/others.tsv"]) if clip.path.stem == name)
+    babble = Condition("babble", 10, read_audio(corpus / "noise/babble-train.flac"))
+    events = replay(Recognizer(model, "grid"), *joined(takes_for(model, [clip]), babble, 1.5))
+    assert texts(events) == [" ".join(clip.words)]
+
+
 def test_a_stream_longer_than_every_buffer_keeps_its_times(model, voice, face):
     finals = only(Final, run(Recognizer(model, "grid"), np.tile(voice, 10), repeated(face, 10)))
     assert [final.text for final in finals] == [TEXT] * 10

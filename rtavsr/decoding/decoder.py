@@ -298,6 +298,8 @@ class Decoder:
             doubted = not (confirmed and are_commands(found))
             if doubted or self.compares:
                 by_ear = self._by_ear(first, effort)
+                if doubted and confirmed and are_commands(by_ear):  # They may fit it at a lag.
+                    confirmed = self.lip_check.fit(found[0]) > self.lip_check.fit(by_ear[-1])
                 if confirmed:  # The voice may settle what the lips said, but not overrule them.
                     sentences = (each.hypothesis.sentence for each in (*found, *by_ear[-1:]))
                     wins = are_commands(by_ear) and mean_the_same(self.task.grammar, *sentences)

@@ -175,7 +175,8 @@ def test_several_grammars_are_heard_on_the_first_or_the_chosen_channel(tmp_path)
 )
 def test_each_of_several_wake_phrases_buys_one_command(tmp_path, options, count):
     order = "turn on the kitchen lights"
-    sound = recording("hey computer", 1.5, order, 1.5, order, 1.5, "okay butler", 0.2, order)
+    parts = "hey computer", 1.5, order, 1.5, order, 1.5, "okay butler", 0.2, order
+    sound = recording(*parts, voice="rms")
     scipy.io.wavfile.write(path := tmp_path / "a.wav", 16000, sound)
     phrases = "--wake=hey computer", "--wake=okay butler"
     result = transcribe(path, "--json", "--grammar=home", *phrases, *options)

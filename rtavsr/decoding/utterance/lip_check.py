@@ -64,6 +64,11 @@ class LipCheck:
         spoken = self.spoken(candidate)
         return spoken is not None and self._lag.confirms(self.agreement(spoken))
 
+    def fit(self, candidate: Candidate) -> float:
+        """Return the nats for the lips' keeping time with the `candidate`, at any likely lag."""
+        spoken = self.spoken(candidate)
+        return self.evidence(self.agreement(spoken))[0] if spoken else -np.inf
+
     def realigns(self, candidate: Candidate) -> bool:
         """Take up another camera lag if the `candidate` shows one, and return whether it did."""
         spoken = self.spoken(candidate)
