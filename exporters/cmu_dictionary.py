@@ -34,9 +34,9 @@ WHEEL = PinnedWheel(
 def provide_dictionary(target: Path) -> None:
     WHEEL.provide(target, (WORDS, LICENCE), _convert)
     ways = dict(all_entries((target / WORDS).read_text("utf-8")))
-    # A new file, as a running program may have the old one mapped.
-    (path := target / prefix_tree.FILE_NAME).unlink(missing_ok=True)
-    np.save(path, prefix_tree.build_tree(language_model(), ways))
+    # It is swapped in whole, as a running program may have the old one mapped, or be about to.
+    np.save(part := target / "part.npy", prefix_tree.build_tree(language_model(), ways))
+    part.replace(target / prefix_tree.FILE_NAME)
 
 
 def sorted_entries(cmudict: str) -> str:
