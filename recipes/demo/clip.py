@@ -29,7 +29,7 @@ _ROOM_NOISE = 3e-4  # no microphone gives digital silence
 
 def speak(text: str, voice: str, pause: float) -> np.ndarray:
     onnxruntime = load_onnxruntime()
-    from piper import SynthesisConfig
+    from piper_tts import SynthesisConfig
 
     onnxruntime.set_seed(0)  # the voice draws its noise inside the network
     (chunk,) = piper_voice(voice).synthesize(f"{text}.", SynthesisConfig(length_scale=_SLOWNESS))

@@ -27,7 +27,7 @@ COMMON_WORDS = 6_000
 def piper_voice(name: str) -> Any:
     load_onnxruntime()  # Piper would start it with its telemetry on.
     from huggingface_hub import hf_hub_download
-    from piper import PiperVoice
+    from piper_tts import PiperVoice
 
     path = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
     model, config = (hf_hub_download("rhasspy/piper-voices", path + end) for end in ("", ".json"))
@@ -38,7 +38,7 @@ def piper_voice(name: str) -> Any:
 @click.argument("speech", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(speech: Path) -> None:
     load_onnxruntime()
-    from piper import SynthesisConfig
+    from piper_tts import SynthesisConfig
 
     clips = (clip for clip in librispeech(speech) if MEASURED_READERS not in clip.path.parts)
     counts = Counter(word for clip in clips for word in clip.words)
