@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtavsr.compiled.jit import kernel
+from rtavsr.compiled.jit import kernel_in_place
 from rtavsr.decoding.scoring.scores import BACKGROUND, SPEECH
 from rtavsr.decoding.streams.frames import FRAME_SNR, LIP_RELIABILITY, LIP_STRANGENESS, PEAK_SNR
 from rtavsr.model.calibration import WEIGHT_CUES
@@ -35,20 +35,25 @@ class StreamWeigher:
 
     def weigh(self, cues: np.ndarray, heard: np.ndarray, with_lips: bool = True) -> Weighed:
         """Weigh frames by their `cues`. Unless `with_lips`, those that are `heard` get no lips."""
-        return Weighed(*_weigh(cues, heard, with_lips, self._fixed, self._coefficients))
+        count = len(cues)
+        weights, ceilings = np.empty((count, 2), np.float32), np.empty(count, np.float32)
+        weighed = Weighed(weights, np.zeros((count, WEIGHT_CUES), np.float32), ceilings)
+        _weigh(cues, heard, with_lips, self._fixed, self._coefficients, *weighed)
+        return weighed
 
 
-@kernel
+@kernel_in_place
 def _weigh(
     frames: np.ndarray,
     heard: np.ndarray,
     with_lips: bool,
     fixed: np.ndarray,
     coefficients: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    weights: np.ndarray,
+    regressors: np.ndarray,
+    ceilings: np.ndarray,
+) -> None:
     audio_size, video_size, usual_fit, masked_db, clear_db, beside_clear_audio, stands_alone = fixed
-    weights, ceilings = np.empty((len(frames), 2), np.float32), np.empty(len(frames), np.float32)
-    regressors = np.zeros((len(frames), WEIGHT_CUES), np.float32)
     for t in range(len(frames)):
         cues, x, ceiling = frames[t], regressors[t], frames[t, LIP_RELIABILITY] * 1.0
         x[0], x[1] = 1.0, -1.0
@@ -72,9 +77,8 @@ def _weigh(
         weights[t, 0] *= heard[t]
         weights[t, 1] *= ceiling
         ceilings[t] = ceiling
-    return weights, regressors, ceilings
 
 
-@kernel
+@kernel_in_place
 def _fit(log_likelihood: float, size: float, usual: float) -> float:
     return min(max(log_likelihood / max(size, 1) - usual, -1.0), 1.0)

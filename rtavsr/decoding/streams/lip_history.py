@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtavsr.compiled.jit import kernel
+from rtavsr.compiled.jit import kernel_in_place
 from rtavsr.decoding.streams.frames import LIP_OPENING, LIP_RELIABILITY, LIP_STRANGENESS
 from rtavsr.decoding.streams.lip_input import lip_input
 from rtavsr.model.front_end import ROW_SECONDS
@@ -63,7 +63,7 @@ def splice_track(
     return _spliced(times, features, features.shape[1], moments, offsets)
 
 
-@kernel
+@kernel_in_place
 def _read_cues(times: np.ndarray, rows: np.ndarray, moments: np.ndarray, cues: np.ndarray) -> None:
     """The reliability is the picture's quality, as far as the pictures come often enough."""
     for n, time in enumerate(moments):
@@ -80,21 +80,28 @@ def _read_cues(times: np.ndarray, rows: np.ndarray, moments: np.ndarray, cues: n
             cues[n, LIP_STRANGENESS], cues[n, LIP_OPENING] = nearest[-2], nearest[-1]
 
 
-@kernel
 def _spliced(
     times: np.ndarray, rows: np.ndarray, size: int, moments: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     out = np.empty((len(moments), len(offsets) * size), np.float32)
+    _splice(times, rows, moments, offsets, out)
+    return out
+
+
+@kernel_in_place
+def _splice(
+    times: np.ndarray, rows: np.ndarray, moments: np.ndarray, offsets: np.ndarray, out: np.ndarray
+) -> None:
+    size = out.shape[1] // len(offsets)
     for n in range(len(moments)):
         for k in range(len(offsets)):
             before, after, share = _neighbours(times, moments[n] + offsets[k])
             earlier, later, target = rows[before], rows[after], out[n, k * size :]
             for d in range(size):
                 target[d] = earlier[d] + np.float32(share) * (later[d] - earlier[d])
-    return out
 
 
-@kernel
+@kernel_in_place
 def _neighbours(times: np.ndarray, time: float) -> tuple[int, int, float]:
     """Return the frames either side of `time`, and how far it is from one to the other."""
     after, end = 0, len(times)

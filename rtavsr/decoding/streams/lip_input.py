@@ -6,7 +6,7 @@ later, or for another camera lag.
 
 import numpy as np
 
-from rtavsr.compiled.jit import kernel
+from rtavsr.compiled.jit import kernel_in_place
 from rtavsr.model.front_end import ROW_SECONDS
 from rtavsr.model.projection import LipInput
 
@@ -52,11 +52,12 @@ def spliced_values(
     times, values, weights, moments = (
         np.ascontiguousarray(each, np.float64) for each in (times, values, weights, moments)
     )
-    _splice(times, values, weights, moments, lips.offsets * ROW_SECONDS, lips.mean_seconds, out)
+    offsets, mean = lips.offsets * ROW_SECONDS, np.empty(values.shape[1])
+    _splice(times, values, weights, moments, offsets, lips.mean_seconds, mean, out)
     return out
 
 
-@kernel
+@kernel_in_place
 def _splice(
     times: np.ndarray,
     values: np.ndarray,
@@ -64,10 +65,10 @@ def _splice(
     moments: np.ndarray,
     offsets: np.ndarray,
     mean_seconds: float,
+    mean: np.ndarray,
     out: np.ndarray,
 ) -> None:
     size, first, end = values.shape[1], 0, 0
-    mean = np.zeros(size)
     for row in range(len(moments)):
         newest = moments[row] + offsets[-1]
         while end < len(times) and times[end] <= newest:
