@@ -105,9 +105,13 @@ def _align(meshes: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _turn_heads(shapes: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """People hold still for a recording but not in use, so the model gets yaw and pitch added."""
+    """People hold still for a recording but not in use, so the model gets yaw and pitch added.
+
+    The second half of `shapes` mirrors the first. It turns the other way, to keep that symmetry.
+    """
     mean = shapes.mean(axis=0)
-    yaw, pitch = np.random.default_rng(0).normal(0, _HEAD_TURN, (2, len(shapes), 1))
+    yaw, pitch = np.random.default_rng(0).normal(0, _HEAD_TURN, (2, len(shapes) // 2, 1))
+    yaw, pitch = np.r_[yaw, -yaw], np.r_[pitch, pitch]
     turned = shapes.real * np.cos(yaw) + depth * np.sin(yaw)
     turned = turned + 1j * (shapes.imag * np.cos(pitch) + depth * np.sin(pitch))
     return np.array([procrustes(mean, shape).remove(shape) for shape in turned])
