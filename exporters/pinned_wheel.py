@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rtavsr.files.writing import write_atomically
+
 Files = dict[str, bytes]  # by name
 
 _OPTIONS = ("--quiet", "--no-deps", "--only-binary=:all:", "--python-version=3.11")
@@ -53,7 +55,7 @@ class PinnedWheel:
         target.mkdir(parents=True, exist_ok=True)
         (target / names[-1]).unlink(missing_ok=True)  # so that a cut-off run is done again
         for name in names:
-            (target / name).write_bytes(files[name])
+            write_atomically(target / name, files[name], private=False)
 
     def download(self, folder: Path) -> None:
         """Unpacked, and by the user's installer, so that their index and certificates apply."""
